@@ -1,0 +1,20 @@
+"""truehit cuts LLM bills without serving wrong answers."""
+
+from importlib import import_module
+from typing import Any
+
+# Names resolve on first use, so that `import truehit` loads no model, server or provider SDK.
+_HOMES = {
+    "truehit.errors": ("TruehitError",),
+    "truehit.cache": ("Cache",),
+    "truehit.verifier": (),
+}
+
+__all__ = [name for names in _HOMES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'truehit' has no attribute {name!r}")

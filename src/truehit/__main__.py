@@ -1,0 +1,3 @@
+from truehit.cli import main
+
+main()

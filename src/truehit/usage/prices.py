@@ -1,0 +1,46 @@
+"""What tokens cost, from genai-prices or from the user's own price list."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from truehit.usage.counts import Usage
+
+
+class Price(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """US dollars per million tokens. Cache reads and writes cost as much as input unless they are given."""
+
+    input: float
+    output: float
+    cached_input: float | None = None
+    cache_write: float | None = None
+
+
+def cost_of(usage: Usage, model: str, overrides: Mapping[str, Price] | None = None) -> float | None:
+    """The list price of one request in US dollars, or None when the model's price is unknown.
+
+    Pass one request, not a sum: some models charge more for long prompts.
+    """
+    cached, written = usage.cached_input_tokens or 0, usage.cache_write_tokens or 0
+    uncached = max((usage.input_tokens or 0) - cached - written, 0)
+    output = usage.output_tokens or 0
+    if overrides and (price := overrides.get(model)):
+        return (
+            uncached * price.input
+            + cached * (price.input if price.cached_input is None else price.cached_input)
+            + written * (price.input if price.cache_write is None else price.cache_write)
+            + output * price.output
+        ) / 1e6
+
+    import genai_prices  # Slow to import, and not needed to serve a request.
+
+    tokens = genai_prices.Usage(
+        input_tokens=uncached + cached + written,
+        cache_read_tokens=cached,
+        cache_write_tokens=written,
+        output_tokens=output,
+    )
+    try:
+        return float(genai_prices.calc_price(tokens, model).total_price)
+    except LookupError:
+        return None
