@@ -1,0 +1,1 @@
+"""Fine-grained feedback on agent trajectories, read from an LLM's logprobs."""
