@@ -1,0 +1,33 @@
+"""The judge's last stage: a model that reads both texts together."""
+
+import os
+from pathlib import Path
+
+from truehit.judge.network import Network
+from truehit.judge.tokens import PAIR_WINDOW, both_directions
+
+CLEAR_REFUSAL = 0.0
+"""Log-odds under which one direction settles a pair. Most candidates end here, at half the cost."""
+
+
+def _threads() -> int:
+    chosen = os.environ.get("OMP_NUM_THREADS", "")
+    return int(chosen) if chosen.isdecimal() else min(4, os.cpu_count() or 1)
+
+
+class CrossEncoder:
+    def __init__(self, folder: Path) -> None:
+        self._network = Network(folder, threads=_threads())
+
+    def log_odds(self, pairs: list[tuple[str, str]]) -> list[float | None]:
+        """The lower of each pair's two directions, or None for a pair that does not fit the window."""
+        directions = [both_directions(self._network.tokenizer, *pair) for pair in pairs]
+        undecided = [index for index, (forward, _) in enumerate(directions) if len(forward.ids) <= PAIR_WINDOW]
+        scores: dict[int, float] = {}
+        for direction in (0, 1):
+            inputs = [directions[index][direction] for index in undecided]
+            outputs = self._network.run([tokens.ids for tokens in inputs], [tokens.marks for tokens in inputs])
+            for index, output in zip(undecided, outputs, strict=True):
+                scores[index] = min(float(output), scores.get(index, float("inf")))
+            undecided = [index for index in undecided if scores[index] >= CLEAR_REFUSAL]
+        return [scores.get(index) for index in range(len(pairs))]

@@ -1,0 +1,53 @@
+"""The corpus that comes with truehit: model-written, model-labelled groups of questions."""
+
+import hashlib
+from collections.abc import Iterator
+from itertools import combinations
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from truehit.judge.pairs import Pair
+
+CORPUS = Path(__file__).with_name("corpus")
+Split = Literal["train", "calibration", "test"]
+
+
+class NearMiss(msgspec.Struct, frozen=True):
+    case: str
+    query: str
+
+
+class Group(msgspec.Struct, frozen=True):
+    id: str
+    domain: str
+    same: list[str]
+    """Wordings of one request."""
+    answer: str
+    near: list[NearMiss]
+    """Close questions that need another answer."""
+    unsafe: str | None = None
+    """Set to a case if even the same wording must not be served: the request is about the present, or a follow-up."""
+
+    @property
+    def split(self) -> Split:
+        """Fixed by the id, so adding groups moves none. Groups written against a model's mistakes only train."""
+        if self.id.startswith("mined"):
+            return "train"
+        share = hashlib.sha256(self.id.encode()).digest()[0] / 256
+        return "test" if share < 0.1 else "calibration" if share < 0.25 else "train"
+
+    def pairs(self) -> Iterator[Pair]:
+        """Each wording against each other wording and each near miss. Two near misses may agree, so they never pair."""
+        for first, second in combinations(self.same, 2):
+            yield Pair(first, second, not self.unsafe, self.unsafe or "paraphrase", self.id, self.answer)
+        for near in self.near:
+            for wording in self.same:
+                yield Pair(near.query, wording, False, near.case, self.id, self.answer)
+
+
+def read_groups(split: Split | None = None) -> list[Group]:
+    decoder = msgspec.json.Decoder(Group)
+    groups = (group for path in sorted(CORPUS.glob("*.jsonl")) for group in decoder.decode_lines(path.read_bytes()))
+    return [group for group in groups if split in (None, group.split)]

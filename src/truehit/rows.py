@@ -1,0 +1,124 @@
+"""Reads a user's rows from JSONL, JSON or CSV, plain or gzipped, and names the line at fault."""
+
+import csv
+import gzip
+import json
+import re
+import sys
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
+
+from truehit.errors import InputError
+
+_SEPARATORS = ",;\t|"
+_TITLE_LINES = 20  # How far down a table's header may be.
+
+csv.field_size_limit(2**31 - 1)
+
+
+class Row(NamedTuple):
+    fields: dict[str, Any]
+    """Top-level names are in lower case, with underscores for spaces and hyphens. A table's values are strings."""
+    place: str
+    """Such as "pairs.csv, line 7"."""
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.place}: {problem}")
+
+
+def read_rows(path: Path, *, columns: Collection[str] = ()) -> Iterator[Row]:
+    """Yield the rows of a file, or of standard input for "-". Only a JSON array is held in memory whole.
+
+    A table's header is its first line that has all of `columns`. Empty rows are skipped.
+    """
+    try:
+        with _open(path) as file:
+            lines = enumerate(file, 1)
+            first = next((line for line in lines if line[1].strip()), None)
+            if first is None:
+                return
+            lines_again = chain([first], lines)
+            if {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes} or first[1].lstrip()[0] not in "[{":
+                yield from _table_rows(path, lines_again, columns)
+            elif first[1].lstrip()[0] == "[" or first[1].strip() == "{":
+                yield from _document_rows(path, "\n" * (first[0] - 1) + first[1] + file.read())
+            else:
+                yield from _line_rows(path, lines_again)
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as CSV UTF-8)") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is not a whole gzip file: {error}") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _open(path: Path) -> TextIO:
+    if str(path) == "-":
+        return open(sys.stdin.fileno(), encoding="utf-8-sig", closefd=False)
+    if path.suffix.lower() == ".gz":
+        return gzip.open(path, "rt", encoding="utf-8-sig")
+    return path.open(encoding="utf-8-sig")
+
+
+def _name(column: str) -> str:
+    return re.sub(r"[\s-]+", "_", column.strip().lower())
+
+
+def _parse(path: Path, text: str, line: int) -> Any:
+    try:
+        return json.loads(text.rstrip())
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {line + error.lineno - 1}: not valid JSON ({error.msg})") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}, line {line}: the JSON is nested too deeply or has too long a number") from None
+
+
+def _object_row(value: Any, place: str) -> Row:
+    if not isinstance(value, dict):
+        raise InputError(f"{place}: expected a JSON object")
+    return Row({_name(key): item for key, item in value.items()}, place)
+
+
+def _line_rows(path: Path, lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
+    for number, line in lines:
+        if line.strip():
+            yield _object_row(_parse(path, line, number), f"{path}, line {number}")
+
+
+def _document_rows(path: Path, text: str) -> Iterator[Row]:
+    document = _parse(path, text, 1)
+    for number, value in enumerate(document if isinstance(document, list) else [document], 1):
+        yield _object_row(value, f"{path}, item {number}")
+
+
+def _find_header(path: Path, top: list[tuple[int, str]], columns: Collection[str]) -> tuple[int, str, list[str]]:
+    for index, (_, line) in enumerate(top):
+        separator = max(_SEPARATORS, key=line.count)
+        names = [_name(cell) for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+        if any(names) and set(columns) <= set(names) and not line.lower().startswith("sep="):
+            return index, separator, names
+    raise InputError(f"{path}: expected JSON objects, or a table whose header has the columns {', '.join(columns)}")
+
+
+def _table_rows(path: Path, lines: Iterator[tuple[int, str]], columns: Collection[str]) -> Iterator[Row]:
+    top = list(islice(lines, _TITLE_LINES))
+    index, separator, names = _find_header(path, top, columns)
+    header_line = top[index][0]
+    if repeated := [name for name in names if name and names.count(name) > 1]:
+        raise InputError(f"{path}, line {header_line}: the column {repeated[0]} appears twice")
+    body = (line for _, line in chain(top[index + 1 :], lines))
+    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
+    line = header_line + 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells[len(names) :]):
+                raise InputError(f"{path}, line {line}: more cells than columns; quote text that holds {separator!r}")
+            if any(cell.strip() for cell in cells) and [_name(cell) for cell in cells] != names:
+                fields = {name: cell for name, cell in zip(names, cells, strict=False) if name}
+                yield Row(fields, f"{path}, line {line}")
+            line = header_line + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: a quotation mark is out of place ({error})") from None
