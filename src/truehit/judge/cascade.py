@@ -38,6 +38,10 @@ def screen(new: str, cached: str) -> Verdict | None:
     return None
 
 
+def probability_of(log_odds: float, settings: JudgeSettings) -> float:
+    return min((1 + math.tanh((settings.slope * log_odds + settings.offset) / 2)) / 2, _HIGHEST)
+
+
 def _rules_digest() -> bytes:
     """Any edit to this package's rules changes the judge's version, so no stale verdict outlives an upgrade."""
     here = Path(__file__).parent
@@ -75,5 +79,4 @@ class Judge:
     def _verdict(self, log_odds: float | None) -> Verdict:
         if log_odds is None:
             return Verdict(0.0, "too-long")
-        probability = (1 + math.tanh((self.settings.slope * log_odds + self.settings.offset) / 2)) / 2
-        return Verdict(min(probability, _HIGHEST), MODEL_REASON)
+        return Verdict(probability_of(log_odds, self.settings), MODEL_REASON)

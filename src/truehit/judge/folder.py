@@ -45,3 +45,8 @@ def write_settings(folder: Path, settings: JudgeSettings) -> None:
 
 def adapter_of(folder: Path) -> Path | None:
     return path if (path := folder / ADAPTER_FILE).exists() else None
+
+
+def check_vacant(folder: Path) -> None:
+    if (folder / SETTINGS_FILE).exists() or folder.is_file():
+        raise InputError(f"{folder} is taken, and a judge is never overwritten. Choose another --out, or delete it")

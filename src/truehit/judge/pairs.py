@@ -1,10 +1,12 @@
 """Pairs of questions, as users' files hold them."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
 
+from truehit.errors import InputError
 from truehit.rows import Row, read_rows
 
 _LABELS = dict.fromkeys(("true", "1", "1.0", "yes", "y", "safe", "equivalent"), True) | dict.fromkeys(
@@ -35,6 +37,15 @@ def read_pairs(path: Path, *, labelled: bool = False) -> Iterator[Pair]:
             id=number if given_id in (None, "") else given_id if isinstance(given_id, int) else str(given_id).strip(),
             cached_answer=str(row.fields.get("cached_answer") or ""),
         )
+
+
+def read_checked_pairs(path: Path) -> Iterable[Pair]:
+    """The same pairs, after a quick pass that finds a bad row before any slow work is done on the good ones."""
+    rereadable = os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises on a name that is too long.
+    pairs: Iterable[Pair] = read_pairs(path) if rereadable else list(read_pairs(path))
+    if not sum(1 for _ in pairs):
+        raise InputError(f"{path} holds no pairs")
+    return read_pairs(path) if rereadable else pairs
 
 
 def _question(row: Row, name: str) -> str:

@@ -1,7 +1,9 @@
 """The corpus that comes with truehit: model-written, model-labelled groups of questions."""
 
 import hashlib
+import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from itertools import combinations
 from pathlib import Path
 from typing import Literal
@@ -51,3 +53,26 @@ def read_groups(split: Split | None = None) -> list[Group]:
     decoder = msgspec.json.Decoder(Group)
     groups = (group for path in sorted(CORPUS.glob("*.jsonl")) for group in decoder.decode_lines(path.read_bytes()))
     return [group for group in groups if split in (None, group.split)]
+
+
+def overlap(first: str, second: str) -> float:
+    """The share of words that two texts have in common, in order."""
+    words = [re.findall(r"\w+", text.lower()) for text in (first, second)]
+    return SequenceMatcher(None, words[0], words[1], autojunk=False).ratio()
+
+
+def offered_pairs(split: Split) -> Iterator[Pair]:
+    """Pairs to calibrate and test on: each query once, against the cached wording that is closest to it.
+
+    That is what a cache offers its judge. Using each query once also keeps one mistake from counting five times.
+    """
+    for group in read_groups(split):
+        case, answer = group.unsafe or "paraphrase", group.answer
+        for number, wording in enumerate(group.same[1:], 1):
+            yield Pair(wording, _closest(wording, group.same[:number]), not group.unsafe, case, group.id, answer)
+        for near in group.near:
+            yield Pair(near.query, _closest(near.query, group.same), False, near.case, group.id, answer)
+
+
+def _closest(query: str, wordings: list[str]) -> str:
+    return max(wordings, key=lambda wording: overlap(query, wording))

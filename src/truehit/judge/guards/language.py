@@ -1,0 +1,17 @@
+"""The model knows English alone."""
+
+import re
+import unicodedata
+
+from truehit.judge.guards.vocabulary import ENGLISH, FOREIGN
+
+
+def is_foreign(words: list[str]) -> bool:
+    english, foreign = sum(word in ENGLISH for word in words), len(FOREIGN.intersection(words))
+    accented = sum(not word.isascii() for word in words)
+    return foreign + min(accented, 2) >= 2 + 2 * english
+
+
+def has_other_script(text: str) -> bool:
+    letters = () if text.isascii() else re.findall(r"[^\W\d_a-zA-Zµμπ°ºª²³]", text)
+    return any(letter.isalpha() and not unicodedata.name(letter, "").startswith("LATIN") for letter in letters)
