@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
 _SECONDS_BETWEEN_LINES = 30
 
@@ -14,7 +14,7 @@ _SECONDS_BETWEEN_LINES = 30
 def progress_bar(title: str, total: int) -> Iterator[Callable[[int, str], None]]:
     """Yields a function that takes the amount done and a note."""
     console = Console(stderr=True, highlight=False)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn(), "{task.fields[note]}")
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TextColumn("{task.fields[note]}"))
     with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
         task = bar.add_task(title, total=total, note="")
         next_line = 0.0

@@ -44,7 +44,7 @@ def _matches(tokens: list[str], other: list[str]) -> list[int]:
 
 def both_directions(tokenizer: Tokenizer, first: str, second: str) -> tuple[PairTokens, PairTokens]:
     """The pair in each order, with the differing tokens marked, so that one changed word in a long text stands out."""
-    start, end = tokenizer.token_to_id("[CLS]"), tokenizer.token_to_id("[SEP]")
+    start, end = tokenizer.encode("").ids
     encodings = [tokenizer.encode(text, add_special_tokens=False) for text in (first, second)]
     ids = [encoding.ids for encoding in encodings]
     folded = [[token.lstrip("▁").lower() for token in encoding.tokens] for encoding in encodings]

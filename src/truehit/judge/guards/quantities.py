@@ -22,9 +22,10 @@ _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1e3, "grand": 1e3, "k": 1e3,
 _MEASURES = {
     "time": "ms millisecond=0.001, s sec second=1, min minute=60, h hr hour=3600, day=86400, week wk=604800",
     "calendar": "month=1, year yr=12, decade=120",
-    "mass": "mcg µg microgram=1e-6, mg milligram=0.001, g gram=1, kg kilo kilogram=1000, lb pound=453.6, oz ounce=28.35",
-    "length": "mm millimeter millimetre=0.001, cm centimeter centimetre=0.01, meter metre=1, km kilometer kilometre=1000"
-    ", inch inche=0.0254, ft foot feet=0.3048, yard=0.9144, mile=1609",
+    "mass": "mcg µg microgram=1e-6, mg milligram=0.001, g gram=1, kg kilo kilogram=1000, lb pound=453.6"
+    ", oz ounce=28.35",
+    "length": "mm millimeter millimetre=0.001, cm centimeter centimetre=0.01, meter metre=1"
+    ", km kilometer kilometre=1000, inch inches=0.0254, ft foot feet=0.3048, yard=0.9144, mile=1609",
     "volume": "ml milliliter millilitre=1, l liter litre=1000, tsp teaspoon=4.93, tbsp tablespoon=14.79, cup=236.6"
     ", gallon=3785",
     "data": "kb kilobyte=1e3, mb megabyte=1e6, gb gigabyte=1e9, tb terabyte=1e12",

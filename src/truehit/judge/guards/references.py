@@ -3,19 +3,21 @@
 import re
 
 _LONGEST = 120  # Longer texts tend to bring their own context.
-_OPENING = re.compile(r"(?:(?:ok|okay|so|but)\W+)?(?:and|what about|how about|same (?:for|thing|but)|yes|no,|now)\b")
+_OPENING = re.compile(
+    r"(?:(?:ok|okay|so|but)\W+)?(?:and|what about|how about|same (?:for|thing|but)|yes|no,|now)(?!\w)"
+)
 _BACKWARD = re.compile(
     r"\b(?:the (?:former|latter|above)|(?:that|this|those|these|other|first|second|third|last|previous) ones?"
     r"|(?:you|i) (?:just )?(?:said|mentioned|suggested|described|listed|pasted|gave (?:me|you))|you just \w+"
     r"|(?:your|the) (?:last|previous|earlier) (?:answer|reply|response|suggestion)|(?:code|text|message) above"
-    r"|do the same|same as before|the same (?:thing|approach|place)|over there|option (?:one|two|three)|(?:message|error) i pasted"
-    r"|^(?:tell me more|go on|continue|elaborate|why not)$|which (?:one )?of (?:those|them)|(?<!like )that$)\b"
+    r"|do the same|same as before|the same (?:approach|place)|over there|option (?:one|two|three)"
+    r"|^(?:tell me more|go on|continue|elaborate|why|why not)$|which (?:one )?of (?:those|them)|(?<!like )that$)\b"
 )
 # Words that can come before a pronoun without being what it stands for.
 _NO_ANTECEDENT = (
     r"(?:what|what's|how|why|when|where|who|which|is|are|was|were|do|does|did|can|could|should|would|will|has|have|i"
     r"|you|we|me|to|of|for|about|with|much|many|long|old|often|far|big|please|more|tell|explain|make|fix|undo|use|get"
-    r"|translate|summari[sz]e|rewrite|convert|install|cancel|change|take|say|shorten|simplify|return|delete|send)"
+    r"|translate|summari[sz]e|rewrite|convert|install|cancel|change|take|say|shorten|simplify|return|delete|send|if)"
 )
 _PRONOUN = re.compile(
     rf"(?:{_NO_ANTECEDENT} )*(?:(?:he|she|him|his|her|them|their|that)\b"
@@ -26,7 +28,7 @@ _PRONOUN = re.compile(
 def needs_context(text: str) -> str | None:
     if len(text) > _LONGEST:
         return None
-    text = text.lower().replace("’", "'").strip().rstrip("?.! ")
+    text = text.replace("IT ", "tech ").lower().replace("’", "'").strip().rstrip("?.! ")
     if re.search(r"""[:"“`\n]|(?<!\w)'""", text):  # What is referred to is probably quoted.
         return None
     alone = not re.search(r"[,.;?] ", text)
