@@ -6,8 +6,25 @@ from typing import Any
 # Names resolve on first use, so that `import truehit` loads no model, server or provider SDK.
 _HOMES = {
     "truehit.errors": ("TruehitError",),
-    "truehit.cache": ("Cache",),
-    "truehit.verifier": (),
+    "truehit.cache.api": ("Cache", "CachedAnswer"),
+    "truehit.verifier": (
+        "USAGE",
+        "Backend",
+        "MissingAPIKeyError",
+        "ProgressResult",
+        "ProgressTracker",
+        "TokenUsage",
+        "VerifierError",
+        "VerifierResult",
+        "acompare",
+        "aselect",
+        "atrack",
+        "compare",
+        "format_usage",
+        "select",
+        "token_usage",
+        "track",
+    ),
 }
 
 __all__ = [name for names in _HOMES.values() for name in names]

@@ -20,14 +20,28 @@ class Usage(msgspec.Struct, frozen=True, gc=False):
     reasoning_tokens: int | None = None
     estimated: bool = False
 
+    @property
+    def counts(self) -> tuple[int | None, int | None, int | None, int | None, int | None]:
+        return (
+            self.input_tokens,
+            self.cached_input_tokens,
+            self.cache_write_tokens,
+            self.output_tokens,
+            self.reasoning_tokens,
+        )
+
+    def __mul__(self, times: int) -> "Usage":
+        given, cached, written, output, reasoning = (count and count * times for count in self.counts)
+        return Usage(given, cached, written, output, reasoning, self.estimated)
+
     def __add__(self, other: "Usage") -> "Usage":
         """Sum what is known. A count stays unknown only while no request has reported it."""
         return Usage(
-            _known_sum(self.input_tokens, other.input_tokens),
-            _known_sum(self.cached_input_tokens, other.cached_input_tokens),
-            _known_sum(self.cache_write_tokens, other.cache_write_tokens),
-            _known_sum(self.output_tokens, other.output_tokens),
-            _known_sum(self.reasoning_tokens, other.reasoning_tokens),
+            known_sum(self.input_tokens, other.input_tokens),
+            known_sum(self.cached_input_tokens, other.cached_input_tokens),
+            known_sum(self.cache_write_tokens, other.cache_write_tokens),
+            known_sum(self.output_tokens, other.output_tokens),
+            known_sum(self.reasoning_tokens, other.reasoning_tokens),
             self.estimated or other.estimated,
         )
 
@@ -42,9 +56,9 @@ def read_usage(reply: Mapping[str, Any]) -> Usage | None:
     if isinstance(gemini := reply.get("usageMetadata"), dict):
         thoughts = _count(gemini, "thoughtsTokenCount")
         return Usage(
-            input_tokens=_known_sum(_count(gemini, "promptTokenCount"), _count(gemini, "toolUsePromptTokenCount")),
+            input_tokens=known_sum(_count(gemini, "promptTokenCount"), _count(gemini, "toolUsePromptTokenCount")),
             cached_input_tokens=_count(gemini, "cachedContentTokenCount"),
-            output_tokens=_known_sum(_count(gemini, "candidatesTokenCount"), thoughts),
+            output_tokens=known_sum(_count(gemini, "candidatesTokenCount"), thoughts),
             reasoning_tokens=thoughts,
         )
     usage = reply.get("usage")
@@ -64,7 +78,7 @@ def read_usage(reply: Mapping[str, Any]) -> Usage | None:
     # Anthropic leaves cache reads and writes out of `input_tokens`; Responses counts them in.
     read, written = _count(usage, "cache_read_input_tokens"), _count(usage, "cache_creation_input_tokens")
     return Usage(
-        _known_sum(_count(usage, "input_tokens"), read, written),
+        known_sum(_count(usage, "input_tokens"), read, written),
         _count(usage, "cache_read_input_tokens", "input_tokens_details.cached_tokens"),
         _count(usage, "cache_creation_input_tokens", "input_tokens_details.cache_write_tokens"),
         _count(usage, "output_tokens"),
@@ -82,6 +96,6 @@ def _count(source: Mapping[str, Any], *paths: str) -> int | None:
     return None
 
 
-def _known_sum(*counts: int | None) -> int | None:
+def known_sum(*counts: int | None) -> int | None:
     known = [count for count in counts if count is not None]
     return sum(known) if known else None

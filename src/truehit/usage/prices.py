@@ -16,10 +16,12 @@ class Price(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cache_write: float | None = None
 
 
-def cost_of(usage: Usage, model: str, overrides: Mapping[str, Price] | None = None) -> float | None:
-    """The list price of one request in US dollars, or None when the model's price is unknown.
+def cost_of(
+    usage: Usage, model: str, overrides: Mapping[str, Price] | None = None, *, requests: int = 1
+) -> float | None:
+    """The list price in US dollars, or None when the model's price is unknown.
 
-    Pass one request, not a sum: some models charge more for long prompts.
+    Some models charge more for long prompts, so for a sum say how many `requests` of similar size it covers.
     """
     cached, written = usage.cached_input_tokens or 0, usage.cache_write_tokens or 0
     uncached = max((usage.input_tokens or 0) - cached - written, 0)
@@ -34,13 +36,18 @@ def cost_of(usage: Usage, model: str, overrides: Mapping[str, Price] | None = No
 
     import genai_prices  # Slow to import, and not needed to serve a request.
 
-    tokens = genai_prices.Usage(
-        input_tokens=uncached + cached + written,
-        cache_read_tokens=cached,
-        cache_write_tokens=written,
-        output_tokens=output,
-    )
-    try:
+    def price_one(uncached: int, cached: int, written: int, output: int) -> float:
+        tokens = genai_prices.Usage(
+            input_tokens=uncached + cached + written,
+            cache_read_tokens=cached,
+            cache_write_tokens=written,
+            output_tokens=output,
+        )
         return float(genai_prices.calc_price(tokens, model).total_price)
+
+    totals = (uncached, cached, written, output)
+    try:
+        typical = price_one(*(total // requests for total in totals)) if requests > 1 else 0
+        return typical * (requests - 1) + price_one(*(total // requests + total % requests for total in totals))
     except LookupError:
         return None

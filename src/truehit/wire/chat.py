@@ -122,7 +122,7 @@ class Chat(Protocol):
 
     def text(self, reply: Json) -> str:
         content = reply["choices"][0]["message"].get("content") or ""
-        return content if type(content) is str else "".join(part.get("text", "") for part in content)
+        return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
 
     def stream(self, reply: Json, request: Json) -> bytes:
         envelope = {**without(reply, _SENT_LAST), "object": "chat.completion.chunk"}

@@ -70,6 +70,12 @@ class Protocol(ABC):
     @abstractmethod
     def usage_field(self, usage: Usage) -> Json: ...
 
+    def text_if_readable(self, reply: Json) -> str:
+        try:
+            return self.text(reply)
+        except MISSHAPEN:
+            return ""
+
     def adapt(self, reply: Json, request: Json, *, keep_id: bool) -> None:
         """Make a stored reply the answer to `request`."""
         if not keep_id:

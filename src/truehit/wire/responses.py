@@ -103,7 +103,7 @@ class Responses(Protocol):
                 reply[name] = request.get(name, {} if name == "metadata" else None)
 
     def stream(self, reply: Json, request: Json) -> bytes:
-        begun = {**reply, "status": "in_progress", "output": [], "usage": None}
+        begun: Json = {**reply, "status": "in_progress", "output": [], "usage": None}
         events = [{"type": "response.created", "response": begun}, {"type": "response.in_progress", "response": begun}]
         for index, item in enumerate(reply["output"]):
             events += _item_events(item, index)

@@ -27,7 +27,9 @@ class Turns:
 
     def unmarked(self, parts: Any) -> Any:
         """Copy only what changes. Tool arguments and schemas are not entered: a mark's name there is the user's."""
-        return [self._unmarked(part) if type(part) is dict else part for part in parts] if type(parts) is list else parts
+        return (
+            [self._unmarked(part) if type(part) is dict else part for part in parts] if type(parts) is list else parts
+        )
 
     def _unmarked(self, part: Json) -> Json:
         if not _CACHE_MARKS.isdisjoint(part):

@@ -1,0 +1,1 @@
+"""The exact and semantic caches, their stores and the ledger."""

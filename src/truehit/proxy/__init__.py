@@ -1,0 +1,1 @@
+"""The HTTP server, the upstream client and the admin API."""

@@ -1,0 +1,79 @@
+"""Read a request's body within the stated limits."""
+
+import asyncio
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Callable
+
+import msgspec
+from aiohttp import web
+
+from truehit.proxy.errors import Refusal
+from truehit.wire import Json
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MAX_NESTING = 200
+MAX_VALUES = 1_000_000
+"""Parsed, a body of tiny values takes thirty times its size in memory."""
+
+_decode_object = msgspec.json.Decoder(dict).decode
+_DECOMPRESSORS: dict[str, Callable[[bytes, int], bytes]] = {
+    "gzip": lambda data, most: gzip.GzipFile(fileobj=io.BytesIO(data)).read(most),
+    "zstd": lambda data, most: zstd.ZstdFile(io.BytesIO(data)).read(most),
+    "deflate": lambda data, most: zlib.decompressobj().decompress(data, most),
+}
+
+
+async def read_bytes(request: web.Request, limit: int) -> bytes:
+    if (request.content_length or 0) > limit:
+        raise _too_large(limit)
+    chunks, size = [], 0
+    while chunk := await request.content.readany():
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > limit:
+            raise _too_large(limit)
+    return b"".join(chunks)
+
+
+async def read_json(raw: bytes, encoding: str, limit: int) -> Json | None:
+    """The body's JSON object, or None for a body that only the upstream can read."""
+    if encoding and (encoding := encoding.lower()) != "identity":
+        if encoding not in _DECOMPRESSORS:
+            return None
+        try:
+            raw = await asyncio.to_thread(_DECOMPRESSORS[encoding], raw, limit + 1)
+        except (OSError, EOFError, zlib.error, zstd.ZstdError) as error:
+            raise Refusal(400, "bad-body", f"the body is not valid {encoding}: {error}") from None
+        if len(raw) > limit:
+            raise _too_large(limit)
+    if len(raw) > 2 * MAX_VALUES and raw.count(b",") + raw.count(b"[") + raw.count(b"{") > MAX_VALUES:
+        await asyncio.to_thread(_parse, raw, lambda data: msgspec.json.decode(data, type=msgspec.Raw))
+        return None
+    return _parse(raw, _decode_object)
+
+
+def _parse(raw: bytes, decode: Callable[[bytes], Json]) -> Json | None:
+    try:
+        return decode(raw)
+    except RecursionError:
+        raise too_deep() from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        # JavaScript clients write half a surrogate pair when they cut a text. That is valid JSON, but not to msgspec.
+        if "surrogate" in str(error):
+            return None
+        raise Refusal(400, "bad-json", f"the body is not a valid JSON object: {error}") from None
+
+
+def too_deep() -> Refusal:
+    return Refusal(400, "too-deep", f"the body is nested too deeply; up to {MAX_NESTING} levels are always accepted")
+
+
+def _too_large(limit: int) -> Refusal:
+    return Refusal(413, "too-large", f"the body is larger than the limit of {limit:,} bytes (max_body_size)")
