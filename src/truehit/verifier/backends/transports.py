@@ -1,0 +1,114 @@
+"""Carry one request, over our own HTTP session or through the caller's SDK client. Nothing here retries."""
+
+import asyncio
+import urllib.request
+from collections.abc import AsyncIterator, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+from urllib.parse import urlsplit
+
+import aiohttp
+import msgspec
+
+TIMEOUT_SECONDS = 900
+
+
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+class Send(Protocol):
+    async def __call__(self, path: str, body: dict[str, Any] | None) -> Response:
+        """POST the body, or GET without one. Raises ConnectionError when no response came."""
+
+
+def open_session(url: str, headers: Mapping[str, str] | None = None) -> aiohttp.ClientSession:
+    # aiohttp's own `trust_env` looks the proxy up in a thread for every request.
+    address = urlsplit(url)
+    proxy = None if urllib.request.proxy_bypass(address.netloc) else urllib.request.getproxies().get(address.scheme)
+    return aiohttp.ClientSession(
+        headers=headers,
+        proxy=proxy,
+        connector=aiohttp.TCPConnector(limit=0),
+        timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS, sock_connect=30),
+        read_bufsize=2**22,  # Replies with logprobs run to megabytes.
+    )
+
+
+@asynccontextmanager
+async def over_http(base_url: str, headers: Mapping[str, str]) -> AsyncIterator[Send]:
+    async with open_session(base_url, {**headers, "content-type": "application/json"}) as session:
+
+        async def send(path: str, body: dict[str, Any] | None) -> Response:
+            method, data = ("GET", None) if body is None else ("POST", msgspec.json.encode(body))
+            try:
+                async with session.request(method, f"{base_url}/{path}", data=data, allow_redirects=False) as response:
+                    return Response(response.status, response.headers, await response.read())
+            except (aiohttp.ClientError, TimeoutError) as error:
+                raise ConnectionError(str(error) or "it timed out") from error
+
+        yield send
+
+
+@asynccontextmanager
+async def over_openai_client(client: Any, max_workers: int) -> AsyncIterator[Send]:
+    import openai
+
+    client = client.with_options(max_retries=0)
+
+    def start(body: dict[str, Any] | None) -> Any:
+        if body is None:
+            return client.models.with_raw_response.list()
+        # `extra_body` is merged over the named arguments, and skips the SDK's slow walk through them.
+        return client.chat.completions.with_raw_response.create(model=body["model"], messages=[], extra_body=body)
+
+    async with _threads(max_workers) as in_thread:
+
+        async def send(path: str, body: dict[str, Any] | None) -> Response:
+            try:
+                raw = await (start(body) if isinstance(client, openai.AsyncOpenAI) else in_thread(partial(start, body)))
+                response = raw.http_response
+            except openai.APIStatusError as error:
+                response = error.response
+            except openai.APIConnectionError as error:
+                raise ConnectionError(str(error)) from error
+            return Response(response.status_code, response.headers, response.content)
+
+        yield send
+
+
+@asynccontextmanager
+async def over_genai_client(client: Any, model: str, max_workers: int) -> AsyncIterator[Send]:
+    from google.genai import errors
+
+    def generate(body: dict[str, Any]) -> Response:
+        config = {**body["generationConfig"], "systemInstruction": body.get("systemInstruction")}
+        try:
+            response = client.models.generate_content(model=model, contents=body["contents"], config=config)
+        except errors.APIError as error:
+            return Response(error.code, getattr(error.response, "headers", {}), msgspec.json.encode(error.details))
+        except ValueError:
+            raise
+        except Exception as error:  # The SDK lets out the errors of whichever HTTP library it was given.
+            raise ConnectionError(str(error)) from error
+        return Response(200, {}, response.model_dump_json(by_alias=True, exclude_none=True).encode())
+
+    async with _threads(max_workers) as in_thread:
+
+        async def send(path: str, body: dict[str, Any] | None) -> Response:
+            return await in_thread(partial(generate, body or {}))
+
+        yield send
+
+
+@asynccontextmanager
+async def _threads(count: int) -> AsyncIterator[Callable[[Callable[[], Any]], Any]]:
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield partial(asyncio.get_running_loop().run_in_executor, pool)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
