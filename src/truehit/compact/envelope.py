@@ -22,7 +22,8 @@ def rewrite_lines(text: str, rewrite: Rewrite, *, respell: bool = False) -> str:
     """
     if not _is_json(text):
         return "\n".join(rewrite(text.split("\n")))
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for found in _STRING_VALUE.finditer(text):
         if (literal := found[2]) is None:
             continue

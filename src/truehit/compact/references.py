@@ -103,7 +103,7 @@ def _opening(line: str) -> str:
     """The first few words."""
     start = line.strip()[: _QUOTED + 1]
     words = start.rpartition(" ")[0].rstrip()
-    return words if len(start) > _QUOTED and len(words) >= _QUOTED // 2 else start
+    return words if len(start) > _QUOTED and len(words) >= _QUOTED // 3 else start
 
 
 def _visible_size(block: list[str]) -> int:
