@@ -51,6 +51,11 @@ class Running:
     async def outcomes(self, *questions, **options):
         return [(await self.ask(question, **options)).cache for question in questions]
 
+    async def indexed(self):
+        """Whether every entry is in the store, with its vector."""
+        await self.engine.flush()
+        return not await self.engine.store.unembedded(self.engine.semantic.models.embedder.id, 1)
+
     async def report(self):
         await self.engine.flush()
         return await build_report(self.engine.store, self.engine.settings.prices)

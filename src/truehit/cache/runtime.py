@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, Self
 
 from truehit.cache import budget
@@ -150,6 +151,7 @@ class Runtime:
         with self.faults.reported("Reading the audit", "the threshold stays as it is"):
             await self._keep_to_budget()
         self.models_tried.set()
+        await asyncio.to_thread(import_module, "genai_prices")  # Or the first counts would wait for it.
         while self.semantic:
             more = False
             with self.faults.reported("Indexing older entries", "they get exact hits only for now"):

@@ -1,5 +1,6 @@
 """A request's way through the proxy: check it, look it up, and answer from the cache or from the upstream."""
 
+import asyncio
 import hmac
 from functools import partial
 from time import perf_counter
@@ -18,6 +19,8 @@ from truehit.proxy.forwarding import Forwarder, cache_headers
 from truehit.proxy.routing import Router, api_path, cached_protocol
 from truehit.proxy.settings import Settings
 from truehit.proxy.upstream import Call
+
+_COMPACT_IN_A_THREAD_BYTES = 2**18
 
 
 class Proxy:
@@ -70,7 +73,9 @@ class Proxy:
             return await self.forwarder.pass_through(request, call, protocol, "unreadable", started)
         try:
             if self._compactor:
-                compacted, call.bytes_compacted = self._compactor.compact(protocol, body)
+                compact = partial(self._compactor.compact, protocol, body)
+                is_long = len(call.body) > _COMPACT_IN_A_THREAD_BYTES
+                compacted, call.bytes_compacted = await asyncio.to_thread(compact) if is_long else compact()
                 if compacted is not body:
                     call.rewrite(body := compacted)
             lookup = await self.engine.lookup(Request(protocol, body, caller, url))

@@ -1,16 +1,20 @@
 """Run the proxy as a process."""
 
 import asyncio
+import multiprocessing
 import signal
 import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
+from truehit.cache.batching import in_daemon_thread
 from truehit.errors import TruehitError
 from truehit.proxy.app import serving
 from truehit.proxy.logs import set_up_logging
 from truehit.proxy.settings import Settings
+from truehit.proxy.workers import supervise
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -28,7 +32,13 @@ def url_of(listener: socket.socket) -> str:
 
 def run(settings: Settings) -> None:
     listener = listen(settings.host, settings.port)
-    run_worker(settings, listener, lambda: print(greeting(settings, url_of(listener)), flush=True))
+    greet = partial(print, greeting(settings, url_of(listener)), flush=True)
+    set_up_logging(settings.log_format)
+    if settings.workers == 1:
+        run_worker(settings, listener, greet)
+    else:
+        greet()
+        supervise(run_worker, settings, listener)
 
 
 def greeting(settings: Settings, url: str) -> str:
@@ -39,12 +49,15 @@ def greeting(settings: Settings, url: str) -> str:
     )
 
 
-def run_worker(settings: Settings, listener: socket.socket, on_start: Callable[[], None]) -> None:
+def run_worker(settings: Settings, listener: socket.socket, on_start: Callable[[], None] = lambda: None) -> None:
     async def serve_until_signalled() -> None:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
             with suppress(NotImplementedError):  # On Windows, Ctrl-C cancels this task instead.
                 loop.add_signal_handler(number, stop.set)
+        if parent := multiprocessing.parent_process():
+            # A worker that outlived a killed parent would keep the port.
+            asyncio.ensure_future(in_daemon_thread(parent.join)).add_done_callback(lambda _: stop.set())
         async with serving(settings, listener):
             on_start()
             await stop.wait()
