@@ -92,7 +92,7 @@ class Scorer:
             if rewards := scale.read_tags(reply, question.tags) or await self._press(question, reply):
                 return rewards
         ending = f"ended in {reply.text[-120:]!r}" if reply.text else "was empty"
-        advice = "" if reply.complete else " It was cut off or filtered: try a higher TRUEHIT_VERIFIER_MAX_TOKENS."
+        advice = "" if reply.complete else " It was cut off or filtered: try a higher VERIFIER_MAX_TOKENS."
         raise UnreadableScoreError(
             f"{self._backend.model} gave no readable score in {ATTEMPTS} attempts. Its last reply {ending}.{advice}"
         )

@@ -60,6 +60,10 @@ class Bill(TokenUsage):
         self.record(usage)
         self._requests.append((usage, model))
 
+    def absorb(self, other: "Bill") -> None:
+        for request in other._requests:
+            self.charge(*request)
+
     @property
     def cost(self) -> float | None:
         """US dollars at list price, or None if a price or a count is unknown."""

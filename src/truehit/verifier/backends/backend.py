@@ -54,7 +54,7 @@ class Backend:
         self._environment = providers.read_environment()
         self._named = name is not None
         self._client, self._max_workers, self._max_retries = client, max_workers, max_retries
-        model = model or self._environment.get("TRUEHIT_VERIFIER_MODEL", "")
+        model = model or self._environment.get("VERIFIER_MODEL", "")
         if client is None:
             provider, self.base_url, key = providers.locate(name, model, base_url, self._environment)
             self._key = api_key or key
@@ -66,7 +66,7 @@ class Backend:
         else:
             raise InputError(f"client must be a Backend or an openai or google-genai client, not {type(client)}.")
         if not (model or provider.default_model or provider is providers.COMPATIBLE):
-            raise InputError(f"Name a model for the {provider.name} backend: pass one or set TRUEHIT_VERIFIER_MODEL.")
+            raise InputError(f"Name a model for the {provider.name} backend: pass one or set VERIFIER_MODEL.")
         self.model = model or provider.default_model
         """Empty until the first `async with`, if the server has to be asked."""
         self.provider = providers.tuned(provider, self._environment)
@@ -191,7 +191,7 @@ class Backend:
         if len(listed) != 1:
             raise InputError(
                 f"{self._who} lists {len(listed)} models ({', '.join(listed[:5])}). "
-                "Name one: pass a model or set TRUEHIT_VERIFIER_MODEL."
+                "Name one: pass a model or set VERIFIER_MODEL."
             )
         self.model = listed[0]
         if not self._named:

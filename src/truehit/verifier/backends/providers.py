@@ -100,7 +100,7 @@ def locate(
         raise MissingAPIKeyError(f"The {name} backend needs an address: set OPENAI_BASE_URL or pass a base URL.")
     if not re.match(r"https?://[^/]", base_url):
         raise InputError(f"The verifier's base URL must start with http:// or https://, not {base_url!r}.")
-    key = environment.get("TRUEHIT_VERIFIER_API_KEY")
+    key = environment.get("VERIFIER_API_KEY")
     if (name and provider is not COMPATIBLE) or _same_host(provider.base_url, base_url):
         key = key or environment.get(provider.key_variable)
     if shared_url and _same_host(shared_url, base_url):
@@ -110,9 +110,9 @@ def locate(
 
 def tuned(provider: Provider, environment: Mapping[str, str]) -> Provider:
     """Apply the environment's output budget and DeepSeek's reasoning effort."""
-    if budget := environment.get("TRUEHIT_VERIFIER_MAX_TOKENS"):
+    if budget := environment.get("VERIFIER_MAX_TOKENS"):
         if not budget.isdecimal() or not int(budget):
-            raise InputError(f"TRUEHIT_VERIFIER_MAX_TOKENS must be a whole number above 0, not {budget!r}.")
+            raise InputError(f"VERIFIER_MAX_TOKENS must be a whole number above 0, not {budget!r}.")
         provider = replace(provider, max_tokens=int(budget))
     if provider.name == "deepseek" and (effort := environment.get("DEEPSEEK_EFFORT")):
         options = {"thinking": {"type": "disabled"}} if effort in ("off", "none") else {"reasoning_effort": effort}

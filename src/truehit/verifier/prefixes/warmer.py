@@ -115,7 +115,8 @@ class PrefixWarmer:
             if _enough([branch for branch, read in prefix.branches.items() if read], rules):
                 saving -= tokens
                 break
-            if warming is None and _enough(list(prefix.branches), rules):
+            # Where two calls are needed, they go in turn: DeepSeek also stores long prompts at fixed intervals.
+            if warming is None and not all(prefix.branches.values()):
                 warming, saving = prefix, tokens
         return warming if saving >= self._min_saving else None
 
