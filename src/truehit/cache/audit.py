@@ -76,7 +76,7 @@ class Auditor:
             await self._shelf.save()
             await self._shelf.store.add_fresh_answer(sample.id, fresh)
             if self._judge and self._settings.audit_rate:
-                right = await self._was_right(sample, fresh, self._judge)
+                right = fresh == sample.cached_answer or await self._was_right(sample, fresh, self._judge)
                 await label_decision(self._shelf.store, sample.id, right=right, by=f"llm:{self._settings.llm_judge}")
 
     async def _was_right(self, sample: Decision, fresh: str, judge: "LlmJudge") -> bool:

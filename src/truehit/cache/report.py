@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict, astuple, replace
 
 from truehit.cache.budget import wilson_interval
 from truehit.cache.ledger import PERIOD_SECONDS, bucket_seconds
@@ -86,14 +87,23 @@ class Report(Balance):
     stored_bytes: int
 
 
+class Point(msgspec.Struct):
+    """One step of a timeline. Each mapping is by outcome, and costs leave out what has no price."""
+
+    start: int
+    requests: Counter[str]
+    tokens: Counter[str]
+    cost: dict[str, float]
+
+
 async def ledger_lines(store: Store, prices: Mapping[str, Price], since: float = 0, step: int = 0) -> list[Line]:
-    """The ledger from `since`, summed over periods of `step` seconds, or over all time."""
-    period = f"period / {int(step)} * {int(step)}" if step else "0 * period"
+    """The ledger from `since`, summed over all time, or over periods of `step` seconds of which `since` starts one."""
+    start = _period_of(since)
+    period = f"(period - {start}) / {int(step)} * {int(step)} + {start}" if step else "0 * period"
     labels = ", ".join(Account.__struct_fields__[1:])
     sums = ", ".join(f"CAST(SUM({name}) AS BIGINT)" for name in Tally.__struct_fields__[:-1])
     rows = await store.database.scan(
-        f"SELECT {period}, {labels}, {sums}, SUM(cost) FROM ledger WHERE period >= ? GROUP BY 1, {labels}",
-        _period_of(since),
+        f"SELECT {period}, {labels}, {sums}, SUM(cost) FROM ledger WHERE period >= ? GROUP BY 1, {labels}", start
     )
     split = len(Account.__struct_fields__)
     return [_with_late_price(Account(*row[:split]), Tally(*row[split:]), prices) for row in rows]
@@ -109,12 +119,19 @@ def _with_late_price(account: Account, tally: Tally, prices: Mapping[str, Price]
         return account, tally
     usage = Usage(tally.input_tokens, tally.cached_input_tokens, tally.cache_write_tokens, tally.output_tokens)
     cost = cost_of(usage, account.model, prices)
-    return msgspec.structs.replace(account, priced=True), msgspec.structs.replace(tally, cost=cost)
+    return replace(account, priced=True), replace(tally, cost=cost)
+
+
+def _sum(tallies: list[Tally]) -> Tally:
+    """Column by column, which is many times quicker than adding tally to tally."""
+    known = ([count for count in column if count is not None] for column in zip(*map(astuple, tallies), strict=True))
+    sums: list[Any] = [sum(counts) if counts else None for counts in known]
+    return Tally(*sums)
 
 
 def amount_of(lines: Iterable[Line], outcomes: tuple[str, ...]) -> Amount:
     chosen = [(account, tally) for account, tally in lines if account.outcome in outcomes]
-    total = sum((tally for _, tally in chosen), Tally())
+    total = _sum([tally for _, tally in chosen])
     unpriced = sum(tally.requests for account, tally in chosen if not account.priced)
     return Amount(
         requests=total.requests,
@@ -135,8 +152,21 @@ def balance_of(lines: list[Line]) -> Balance:
     return Balance(spent, saved, overhead, Net(saved.tokens - overhead.tokens, net_cost))
 
 
+def timeline_of(lines: Iterable[Line], starts: Iterable[int]) -> list[Point]:
+    points = {start: Point(start, Counter(), Counter(), defaultdict(float)) for start in starts}
+    for account, tally in lines:
+        if point := points.get(account.period):
+            point.requests[account.outcome] += tally.requests
+            point.tokens[account.outcome] += (tally.input_tokens or 0) + (tally.output_tokens or 0)
+            point.cost[account.outcome] += tally.cost
+    return list(points.values())
+
+
 async def build_report(store: Store, prices: Mapping[str, Price], since: float = 0) -> Report:
-    lines = await ledger_lines(store, prices, since)
+    return await report_of(await ledger_lines(store, prices, since), store, since)
+
+
+async def report_of(lines: list[Line], store: Store, since: float) -> Report:
     by_model: dict[str, list[Line]] = defaultdict(list)
     reasons: dict[str, Counter[str]] = {outcome: Counter() for outcome in (*REQUEST_OUTCOMES, NOT_STORED)}
     for account, tally in lines:
@@ -146,7 +176,7 @@ async def build_report(store: Store, prices: Mapping[str, Price], since: float =
             reasons[account.outcome][account.reason] += tally.requests
     requests = {outcome: reasons[outcome].total() for outcome in REQUEST_OUTCOMES}
     total = sum(requests.values())
-    sent = sum((tally for account, tally in lines if account.outcome in SPENT), Tally())
+    sent = _sum([tally for account, tally in lines if account.outcome in SPENT])
     scan = store.database.scan
     ((entries, size),) = await scan("SELECT COUNT(*), COALESCE(SUM(size), 0) FROM entries")
     ((marked_wrong,),) = await scan(
@@ -155,7 +185,7 @@ async def build_report(store: Store, prices: Mapping[str, Price], since: float =
         since,
     )
     return Report(
-        **msgspec.structs.asdict(balance_of(lines)),
+        **asdict(balance_of(lines)),
         format=REPORT_FORMAT,
         requests={**requests, "total": total},
         hit_rate=_share(requests["exact"] + requests["semantic"], total),

@@ -19,6 +19,7 @@ from truehit.cache.stores.columns import (
     read_entry,
 )
 from truehit.cache.stores.database import Database, Transaction
+from truehit.cache.stores.folding import adding_to, fold_ledger
 
 if TYPE_CHECKING:
     import numpy as np
@@ -41,13 +42,12 @@ _UPSERT_DECISION = (
 )
 _ADD_TALLY = (
     f"INSERT INTO ledger VALUES ({placeholders(len(Account.__struct_fields__) + len(Tally.__struct_fields__))}) "
-    f"ON CONFLICT ({', '.join(Account.__struct_fields__)}) DO UPDATE SET "
-    + ", ".join(f"{n} = COALESCE(ledger.{n} + excluded.{n}, ledger.{n}, excluded.{n})" for n in Tally.__struct_fields__)
+    + adding_to("ledger")
 )
-_ADD_LATENCY = (
-    "INSERT INTO latency VALUES (?, ?, ?, ?) "
-    "ON CONFLICT (period, outcome, bucket) DO UPDATE SET requests = latency.requests + excluded.requests"
-)
+_ADD_LATENCY = f"INSERT INTO latency VALUES (?, ?, ?, ?) {adding_to('latency')}"
+# Were a judged sample to go with its entry, purging a bad answer would lower the reported wrong-serve rate.
+_JUDGED_SAMPLE = "label IS NOT NULL AND kind IN ('sample', 'probe')"
+_ERASE_TEXT = "UPDATE decisions SET q_new = ?, q_cached = ?, cached_answer = ?, fresh_answer = ?, size = 0"
 
 
 class Store:
@@ -148,7 +148,9 @@ class Store:
 
         def finish(transaction: Transaction) -> int:
             announce(transaction, purge)
-            transaction.execute(f"DELETE FROM decisions WHERE {condition.replace(' id =', ' entry_id =')}", parameters)
+            quoting = condition.replace(" id =", " entry_id =")
+            transaction.execute(f"DELETE FROM decisions WHERE {quoting} AND NOT ({_JUDGED_SAMPLE})", parameters)
+            transaction.execute(f"{_ERASE_TEXT} WHERE {quoting} AND {_JUDGED_SAMPLE}", (*[b""] * 4, *parameters))
             return transaction.execute(f"DELETE FROM entries WHERE {condition}", parameters).rowcount
 
         return removed + await self.database.transact(finish)
@@ -159,9 +161,12 @@ class Store:
         await self._delete("entries", "created < ?", (now - lifetime,))
         await self._delete("decisions", "created < ?", (now - retention,))
         await self._delete("notices", "created < ?", (now - NOTICE_LIFETIME_SECONDS,))
-        # Labels took someone's work, and samples are the audit's evidence, so only the retention limit removes them.
-        disposable = "label IS NULL AND kind IN ('served', 'refused')"
-        used = await self._shrink("decisions", disposable, max_size * _DECISIONS_SHARE_OF_SIZE)
+        await fold_ledger(self.database, now)
+        # Labels took someone's work, so only the retention limit removes them. Samples have a share of their own.
+        used = 0.0
+        for kinds in ("'served', 'refused'", "'sample', 'probe'"):
+            disposable = f"label IS NULL AND kind IN ({kinds})"
+            used += await self._shrink("decisions", disposable, max_size * _DECISIONS_SHARE_OF_SIZE)
         used += await self._shrink("entries", "1 = 1", max_size - used)
         return int(max_size - used)
 

@@ -45,7 +45,9 @@ def dashboard_link(url: str, token: str) -> str:
 class Gate:
     def __init__(self, settings: Settings) -> None:
         self._token = admin_token(settings).encode()
-        self._allowed_hosts = {_host_of(host if "//" in host else f"//{host}") for host in settings.allowed_hosts} - {""}
+        self._allowed_hosts = {_host_of(host if "//" in host else f"//{host}") for host in settings.allowed_hosts} - {
+            ""
+        }
         self._loopback_only = settings.host in LOOPBACK_NAMES
 
     def check_site(self, request: web.Request) -> None:
