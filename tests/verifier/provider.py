@@ -61,7 +61,9 @@ class Provider:
     keep_requests: bool = True
     url: str = ""
     requests: list = field(default_factory=list)
+    received: int = 0
     calls: int = 0
+    """Those answered with tokens."""
     input_tokens: int = 0
     cached_tokens: int = 0
     floor_tokens: int = 0
@@ -101,6 +103,7 @@ class Provider:
 
     async def _complete(self, http):
         request = _read(http, msgspec.json.decode(await http.read() or b"{}"))
+        self.received += 1
         if self.keep_requests:
             self.requests.append(request)
         tokens = self.answer(request)

@@ -27,12 +27,12 @@ def select(
     """
     from truehit import verifier
     from truehit.verifier.display import bar
-    from truehit.verifier.trajectories import read_runs
+    from truehit.verifier.trajectories import read_runs, shared_problem
 
     runs = read_runs(candidates, problem, problem_file)
     names = [str(path) for path in runs]
     result = verifier.select(
-        next(iter(runs.values())).problem,
+        shared_problem(runs),
         [run.text for run in runs.values()],
         criteria=criteria,
         images=images,

@@ -14,6 +14,7 @@ Criteria = str | os.PathLike[str] | Mapping[str, str] | Sequence[str | Mapping[s
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "rubrics").glob("*.md"))}
 _COMMENT_OR_CODE = re.compile(r"(^```.*?^```|`[^`\n]+`)|<!--.*?-->", re.DOTALL | re.MULTILINE)
+_TIGHT_HEADING = re.compile(r"^(#{2,3})\xa0?(?=\w)", re.MULTILINE)  # "###Name" is meant as a heading.
 _NAME_AND_ID = re.compile(r"(.*?)\s*(?:\{#([^}]+)\})?", re.DOTALL)
 
 
@@ -57,9 +58,10 @@ def _listed(item: object) -> Criterion:
 def _parse(markdown: str, source: str) -> tuple[str, list[Criterion]]:
     from markdown_it import MarkdownIt
 
-    lines = _COMMENT_OR_CODE.sub(r"\1", markdown).split("\n")
+    markdown = _COMMENT_OR_CODE.sub(r"\1", markdown)
+    lines = markdown.split("\n")
     # A rule under a paragraph must not turn the paragraph into a heading.
-    tokens = MarkdownIt().disable(["lheading", "html_block"]).parse("\n".join(lines))
+    tokens = MarkdownIt().disable(["lheading", "html_block"]).parse(_TIGHT_HEADING.sub(r"\1 ", markdown))
     headings = [
         (token.tag, tokens[index + 1].content, token.map[0])
         for index, token in enumerate(tokens)

@@ -45,6 +45,13 @@ class TokenUsage:
         rate = cached / read if read else None
         return {"calls": calls, **(counts if calls else dict.fromkeys(counts, 0)), "cache_hit_rate": rate}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Results travel between processes, and a lock cannot."""
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.snapshot()})"
 

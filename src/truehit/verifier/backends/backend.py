@@ -18,6 +18,7 @@ from truehit.verifier.prefixes import RULES, PrefixRules, PrefixWarmer, rules_fo
 from truehit.verifier.tokens import USAGE, Bill
 
 T = TypeVar("T")
+SMALLEST_CONTEXT = 500
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Caller:
 
     bill: Bill = field(default_factory=Bill)
     failure: VerifierError | None = None
-    """Once this is set, requests that have not yet gone out raise it."""
+    """Once this is set, no further request goes out."""
 
 
 class Backend:
@@ -142,7 +143,7 @@ class Backend:
             while (pause := self._paused_until - monotonic()) > 0:
                 await asyncio.sleep(pause)
             if caller.failure:
-                raise caller.failure
+                raise VerifierError("Not sent, because another request failed.")
             extras = {name: value for name, value in optional.items() if name not in self._refused}
             try:
                 response = await self._send(path, needed and self._merge(needed, extras))
@@ -179,9 +180,10 @@ class Backend:
                 f"{self._who} sent no logprobs. The verifier needs a model and server that give them."
             )
         texts = [part.content for part in prompt.parts if not part.media_type]
-        read = reply.usage.input_tokens
+        read = reply.usage.input_tokens or 0
         # Ollama drops what doesn't fit and answers anyway. No tokenizer gets by on a token for every two words.
-        if read and sum(map(len, texts)) > 8 * read and (words := sum(len(text.split()) for text in texts)) > 2 * read:
+        suspect = SMALLEST_CONTEXT <= read < sum(map(len, texts)) / 8
+        if suspect and (words := sum(len(text.split()) for text in texts)) > 2 * read:
             raise ContextLimitError(
                 f"{self._who} read {read:,} tokens of a prompt of {words:,} words. Give it a larger context."
             )

@@ -84,6 +84,14 @@ def read_runs(paths: list[Path], problem: str | None, problem_file: Path | None)
     return {file: run._replace(problem=given or run.problem or fallback) for file, run in runs.items()}
 
 
+def shared_problem(runs: dict[Path, Trajectory]) -> str:
+    (first, run), *others = runs.items()
+    for path, other in others:
+        if other.problem != run.problem:
+            raise InputError(f"{first} and {path} state different tasks. To compare them anyway, pass --problem.")
+    return run.problem
+
+
 def from_value(value: Any, place: object) -> Trajectory:
     """From text whose paragraphs are steps, a list of steps, chat messages or an ATIF trajectory."""
     if isinstance(value, str):
