@@ -35,7 +35,10 @@ def no_paid_provider(monkeypatch, tmp_path):
 
     monkeypatch.setattr(socket, "getaddrinfo", guarded)
     for name in list(os.environ):
-        if name.startswith(("TRUEHIT_", "OPENAI_", "ANTHROPIC_", "DEEPSEEK_", "VERTEX_")) and "MODELS" not in name:
+        if (
+            name.startswith(("TRUEHIT_", "OPENAI_", "ANTHROPIC_", "DEEPSEEK_", "VERTEX_", "VERIFIER_", "FIREWORKS_"))
+            and "MODELS" not in name
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "user-data"))
 

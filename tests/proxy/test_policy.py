@@ -145,6 +145,11 @@ async def test_instructions_merged_into_the_billing_block_stay_in_the_key(proxy)
 
 async def test_what_codex_varies_does_not_cost_the_hit_or_leak_into_it(proxy, provider):
     provider.script.append({"edit": lambda reply: reply.update(prompt_cache_key="one", metadata={"order": "17"})})
-    await proxy.ask(Q, "responses", prompt_cache_key="one", metadata={"order": "17"}, headers={"session_id": "one"})
-    hit = await proxy.ask(Q, "responses", prompt_cache_key="two", client_metadata={}, headers={"session_id": "two"})
+
+    def session(name):
+        opening = {"type": "message", "id": f"msg_{name}", "role": "developer", "content": "Be careful."}
+        return {"prompt_cache_key": name, "history": [opening], "headers": {"session_id": name}}
+
+    await proxy.ask(Q, "responses", metadata={"order": "17"}, **session("one"))
+    hit = await proxy.ask(Q, "responses", client_metadata={}, **session("two"))
     assert (hit.cache, hit.json["prompt_cache_key"], hit.json["metadata"]) == ("exact", "two", {})

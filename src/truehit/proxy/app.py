@@ -10,6 +10,7 @@ from truehit.cache.engine import Engine
 from truehit.cache.faults import log
 from truehit.cache.models import ModelLoader, load_from_settings
 from truehit.cache.runtime import MODELS
+from truehit.proxy.admin import add_routes
 from truehit.proxy.handler import Proxy
 from truehit.proxy.logs import RequestLog
 from truehit.proxy.settings import Settings
@@ -33,6 +34,7 @@ def build_app(proxy: Proxy) -> web.Application:
     app = web.Application()
     app.router.add_get("/healthz", healthz)
     app.router.add_get("/readyz", readyz)
+    add_routes(app, proxy)
     for protocol in PROTOCOLS.values():
         app.router.add_post(protocol.path, proxy.handle)
     app.router.add_route("*", "/{path:.*}", proxy.handle)

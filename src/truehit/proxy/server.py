@@ -11,6 +11,7 @@ from functools import partial
 
 from truehit.cache.batching import in_daemon_thread
 from truehit.errors import TruehitError
+from truehit.proxy.admin import admin_token, dashboard_link
 from truehit.proxy.app import serving
 from truehit.proxy.logs import set_up_logging
 from truehit.proxy.settings import Settings
@@ -45,7 +46,8 @@ def greeting(settings: Settings, url: str) -> str:
     return (
         f"truehit is listening on {url}. Point a client at it:\n"
         f"  export OPENAI_BASE_URL={url}/v1\n"
-        f"  export ANTHROPIC_BASE_URL={url}"
+        f"  export ANTHROPIC_BASE_URL={url}\n"
+        f"Dashboard: {dashboard_link(url, admin_token(settings))}"
     )
 
 

@@ -1,6 +1,7 @@
 """OpenAI Responses."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 
@@ -11,6 +12,7 @@ from truehit.wire.sse import typed_frame
 from truehit.wire.turns import Turns
 
 _SERVER_STATE = ("previous_response_id", "conversation", "prompt", "background")
+_ID = frozenset({"id"})
 _TERMINAL = ("response.completed", "response.incomplete", "response.failed")
 # A shell call that the provider ran comes with its output item, which is not listed here.
 _CLIENT_CALLS = frozenset(
@@ -62,7 +64,7 @@ class Responses(Protocol):
         given = request.get("input")
         turns = Turns([{"role": "user", "content": given}] if type(given) is str else given)
         context = without(request, IRRELEVANT)
-        context["input"] = turns.context
+        context["input"] = list(map(_without_own_id, turns.context)) if type(given) is list else turns.context
         uncacheable = None
         if any(map(request.get, _SERVER_STATE)) or (type(given) is list and any(map(_is_reference, given))):
             uncacheable = "server-state"
@@ -113,6 +115,14 @@ class Responses(Protocol):
     def usage_field(self, usage: Usage) -> Json:
         given, made = usage.input_tokens or 0, usage.output_tokens or 0
         return {"input_tokens": given, "output_tokens": made, "total_tokens": given + made}
+
+
+def _without_own_id(item: Any) -> Any:
+    """Codex makes up a new id for each item that it writes. The item's content is all that the model sees."""
+    is_written_out = (
+        type(item) is dict and "id" in item and ("output" in item or ("role" in item and "content" in item))
+    )
+    return without(item, _ID) if is_written_out else item
 
 
 def _is_reference(item: object) -> bool:

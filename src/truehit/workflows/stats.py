@@ -56,7 +56,7 @@ def print_report(report: Report) -> None:
         if report.stages[stage].requests or stage in ("exact", "semantic"):
             table.add_row(name, *_cells(report.stages[stage]))
     Console(width=200, markup=False).print(table)  # Wide enough that no figure is ever folded or cut.
-    console.print(f"Net saved: {report.net_saved.tokens:,} tokens, cost {_money(report.net_saved.cost)}.", style="bold")
+    console.print(f"Net saved: {report.net_saved.tokens:,} tokens, cost {money(report.net_saved.cost)}.", style="bold")
     for line in _notes(report):
         console.print(line)
 
@@ -64,11 +64,11 @@ def print_report(report: Report) -> None:
 def _cells(amount: Amount) -> list[str]:
     mark = "~" if amount.estimated_requests else ""
     tokens = msgspec.structs.astuple(amount)[1:6]
-    cost = _money(amount.cost) + ("+" if amount.cost and amount.unpriced_requests else "")
+    cost = money(amount.cost) + ("+" if amount.cost and amount.unpriced_requests else "")
     return [f"{amount.requests:,}", *("-" if count is None else f"{mark}{count:,}" for count in tokens), cost]
 
 
-def _money(dollars: float | None) -> str:
+def money(dollars: float | None) -> str:
     if dollars is None:
         return "unknown"
     return f"{'-' * (dollars < 0)}${abs(dollars):,.{2 if abs(dollars) >= 1 or not dollars else 4}f}"
