@@ -2,7 +2,6 @@
 
 import asyncio
 import gzip
-import os
 import sys
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -84,8 +83,8 @@ def _write(path: Path | None, pairs: list[Decision]) -> str:
         sys.stdout.buffer.writelines(_lines(pairs))
     else:
         # The file holds users' prompts, so it is as private as the store.
-        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            with gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file as target:
-                target.writelines(_lines(pairs))
+        path.touch(0o600)
+        with gzip.open(path, "wb") if path.suffix.lower() == ".gz" else path.open("wb") as file:
+            file.writelines(_lines(pairs))
     safe = sum(bool(pair.label) for pair in pairs)
     return f"Wrote {len(pairs):,} pairs to {path or 'standard output'}: {safe:,} safe, {len(pairs) - safe:,} unsafe."

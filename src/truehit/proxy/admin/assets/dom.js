@@ -26,16 +26,18 @@ export const dot = (series) => el("i.dot", { dataset: { series } });
 export const share = (part) => `${part * 100}%`;
 
 /** Makes a group of buttons a choice of one, and returns a function that reads the choice. */
-export function choice(group, onChange) {
+export function choice(group, onChange, first) {
   const buttons = [...group.children];
+  const pressed = () => buttons.find((button) => button.ariaPressed === "true");
+  const press = (chosen) => buttons.forEach((button) => (button.ariaPressed = button === chosen));
+  press(buttons.find((button) => button.value === first) ?? pressed());
   for (const button of buttons) {
-    button.ariaPressed ??= false;
     button.onclick = () => {
-      for (const other of buttons) other.ariaPressed = other === button;
+      press(button);
       onChange();
     };
   }
-  return () => buttons.find((button) => button.ariaPressed === "true").value;
+  return () => pressed().value;
 }
 
 let hideToast;

@@ -11,10 +11,15 @@ const REFRESH_MS = 5000;
 
 let shown;
 let pending;
-const range = choice($("#range"), loadOverview);
+const range = choice($("#range"), changeRange, new URLSearchParams(location.search).get("range"));
 const unit = choice($("#unit"), () => shown && showChart(shown, unit()));
 const loadPairs = setUpPairs(loadOverview);
 const loadEntries = setUpEntries(() => [loadOverview(), loadPairs()]);
+
+function changeRange() {
+  history.replaceState(null, "", `?range=${range()}`);
+  loadOverview();
+}
 
 function showState(state) {
   const tightened = state.threshold > state.base_threshold;

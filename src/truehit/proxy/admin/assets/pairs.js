@@ -20,7 +20,7 @@ function questions(diff) {
 
 function scores({ reason: why, probability: p, cosine }) {
   const judged = ["model", "llm"].includes(why);
-  return [el("span", judged ? `${reason(why)}: ${probability(p)}` : reason(why)), cosine !== null && el("span", `Cosine ${cosine.toFixed(2)}`)];
+  return [el("span", judged ? `${reason(why)} gives ${probability(p)}` : reason(why)), cosine !== null && el("span", `Cosine ${cosine.toFixed(2)}`)];
 }
 
 function outcome({ kind, shadow }) {
@@ -36,7 +36,7 @@ function pairRow(pair, onMark) {
   const buttons = [true, false].map((right) => el(
     right ? "button.right" : "button.wrong",
     { title: `The cached answer is ${right ? "right" : "wrong"} for the new question`, onclick: () => mark(right) },
-    right ? "Right" : "Wrong",
+    right ? "Right answer" : "Wrong answer",
   ));
 
   function showLabel(label, by) {
@@ -52,7 +52,7 @@ function pairRow(pair, onMark) {
       return toast(error.message);
     }
     showLabel(right, "operator");
-    toast(right ? "Marked right." : "Marked wrong. This pair will not be served again.");
+    toast(right ? "Marked as a right answer." : "Marked wrong. This pair will not be served again.");
     onMark();
   }
 

@@ -48,7 +48,7 @@ function models(report) {
   const rows = all.slice(0, MOST_ROWS).map(([name, { spent, net_saved: net }]) => row(name, money(spent.cost), compact(net.tokens), money(net.cost)));
   const unpriced = report.unpriced_models.slice(0, MOST_ROWS).map((name) => name || "(no model)").join(", ");
   return [
-    table(["Model", "Spent", "Tokens saved", "Net saved"], rows, "No model has answered yet."),
+    table(["Model", "Spent", "Net tokens", "Net saved"], rows, "No model has answered yet."),
     beyond(all, "other model"),
     unpriced && note(`No price is known for ${unpriced}. Add one under [prices] in the config file.`),
   ];

@@ -79,7 +79,7 @@ function prefixCache({ prefix_cache_hit_rate: rate, spent }) {
     "Provider's prefix cache",
     rate === null ? "–" : percent(rate),
     segment("miss", rate),
-    rate === null ? "The provider has not reported any" : `${compact(spent.cached_input_tokens)} of the input tokens sent were read from it`,
+    rate === null ? "The provider has not reported any" : `It served ${compact(spent.cached_input_tokens)} of the input tokens that went upstream`,
   );
 }
 
