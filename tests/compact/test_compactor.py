@@ -44,6 +44,11 @@ def test_a_changed_line_is_shown_between_two_references():
     assert lines[3].startswith("[same as lines 19-35 of the result 1 back")
 
 
+def test_an_exit_status_stays_in_view():
+    run = ("python app.py", f"Wall time: 1 second\nProcess exited with code 1\n{FILE}")
+    assert "\nProcess exited with code 1\n[same as lines 3-37" in compacted("responses", run, OTHER, run)[2]
+
+
 def test_a_reference_points_at_text_and_never_at_another_reference():
     assert "of the result 4 back" in compacted("chat", READ, OTHER, READ, OTHER, READ)[4]
 

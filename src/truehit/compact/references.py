@@ -11,6 +11,7 @@ VERBATIM = "[verbatim: the bracketed lines below are the tool's own]"
 _MARKER_STARTS = ("[same as line", "[previous line ", "[omitted ", VERBATIM)
 _REFERENCE = re.compile(r"\[same as lines? (\d+)(?:-(\d+))? (?:above|of the (call|result) (\d+) back): .*\]", re.DOTALL)
 _RUN = re.compile(r"\[previous line (\d+) more times?\]")
+_EXIT_STATUS = re.compile(r"[Ee]xit(?:ed with)?[ _](?:code|status):? -?\d+\s*$")
 _MIN_GAIN = 60  # In characters. A reference is dearer per character than most output, and it costs attention.
 _MIN_FIRST_LINE = 4  # A block starts on a line that says something, so that its quotation finds it.
 _QUOTED = 24
@@ -23,7 +24,7 @@ class Source(NamedTuple):
     kind: str
     number: int
     lines: list[str | None]
-    """None stands for a marker."""
+    """None stands for a line that no reference may cover: a marker or an exit status."""
 
 
 def looks_like_marker(line: str) -> bool:
@@ -53,7 +54,7 @@ class Seen:
 
     def show(self, line: str) -> None:
         source = self._sources[-1]
-        if looks_like_marker(line):
+        if looks_like_marker(line) or ("xit" in line and _EXIT_STATUS.search(line)):
             source.lines.append(None)
             return
         if len(line.strip()) >= _MIN_FIRST_LINE:

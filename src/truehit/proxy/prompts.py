@@ -26,7 +26,7 @@ class Block(NamedTuple):
 
 class Prompt:
     def __init__(self, protocol: Protocol, body: Json, url: str = "") -> None:
-        self.rules = _rules(protocol, str(body.get("model")), url)
+        self.rules = rules_of(protocol, body, url)
         self.blocks = list(_blocks(body))
         pieces = [msgspec.json.encode((block.role, _unmarked(block.value))) for block in self.blocks]
         self.data = b"".join(pieces)
@@ -46,7 +46,8 @@ class Prompt:
         """Requests that differ in these share no entry."""
 
 
-def _rules(protocol: Protocol, model: str, url: str) -> PrefixRules:
+def rules_of(protocol: Protocol, body: Json, url: str = "") -> PrefixRules:
+    model = str(body.get("model"))
     return RULES["anthropic"] if protocol is MESSAGES and "claude" in model else rules_for(url, model)
 
 

@@ -4,7 +4,7 @@ from collections import OrderedDict
 from contextlib import AbstractAsyncContextManager
 from itertools import pairwise
 
-from truehit.proxy.prompts import Block, Prompt, as_parts
+from truehit.proxy.prompts import Block, Prompt, as_parts, rules_of
 from truehit.usage import estimate_tokens
 from truehit.verifier.prefixes import RULES, PrefixWarmer, Turn, chunks
 from truehit.wire import MESSAGES, RESPONSES, Json, Protocol
@@ -20,9 +20,10 @@ class Warming:
 
     def prepare(self, protocol: Protocol, body: Json) -> Json:
         """Add breakpoints where the provider needs them and the client set none. Otherwise return `body` itself."""
+        if rules_of(protocol, body) is not RULES["anthropic" if protocol is MESSAGES else "openai-breakpoints"]:
+            return body
         prompt = Prompt(protocol, body)
-        needs_marks = prompt.rules is RULES["anthropic" if protocol is MESSAGES else "openai-breakpoints"]
-        if not needs_marks or prompt.marked_by_client or not prompt.blocks:
+        if prompt.marked_by_client or not prompt.blocks:
             return body
         for index in self._places(protocol, prompt):
             if estimate_tokens(prompt.ends[index]) >= prompt.rules.min_tokens:

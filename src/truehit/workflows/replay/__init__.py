@@ -1,0 +1,1 @@
+"""What truehit would have saved on recorded traffic, worked out with no key and no provider."""
