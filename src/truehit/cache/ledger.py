@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections import Counter
 from collections.abc import Mapping
-from time import time
+from time import monotonic, time
 
 from truehit.cache.records import Account, Page, Tally
 from truehit.cache.stores import Store
@@ -15,6 +15,7 @@ NO_USAGE = Usage()
 # Long-prompt prices start at multiples of this, so requests within one band share a price per token.
 _PRICE_BAND_TOKENS = 8_000
 _LATENCY_BUCKETS_PER_DOUBLING = 4
+_BUSY_REQUESTS, _BUSY_SECONDS = 50, 0.7
 
 
 class Ledger:
@@ -26,6 +27,12 @@ class Ledger:
         self._latency: Counter[tuple[str, int]] = Counter()
         self._unsaved = Page()
         self._saving = asyncio.Lock()
+        self._summed = monotonic()
+
+    @property
+    def is_due(self) -> bool:
+        """Under load the sums wait a little: pricing them at every turn would cost a tenth of the throughput."""
+        return self._latency.total() < _BUSY_REQUESTS or monotonic() - self._summed >= _BUSY_SECONDS
 
     def record(self, model: str, outcome: str, reason: str, usage: Usage, seconds: float | None = None) -> None:
         self._requests[model, outcome, reason, usage] += 1
@@ -38,6 +45,7 @@ class Ledger:
             if not self._requests:
                 return
             requests, latency, self._requests, self._latency = self._requests, self._latency, Counter(), Counter()
+            self._summed = monotonic()
             period = int(time() // PERIOD_SECONDS * PERIOD_SECONDS)
             self._unsaved.latency.update({(period, *labels): count for labels, count in latency.items()})
             await asyncio.to_thread(self._price, period, requests)

@@ -70,7 +70,7 @@ class Runtime:
             asyncio.create_task(self._repeat(*job))
             for job in (
                 (self.shelf.catch_up, SYNC_SECONDS, STORE_READS, "requests pass through until it recovers"),
-                (self.flush, SYNC_SECONDS, STORE_WRITES, "new entries and counts wait in memory"),
+                (self._write, SYNC_SECONDS, STORE_WRITES, "new entries and counts wait in memory"),
                 (self._trim, SYNC_SECONDS, "Trimming the store", "it may outgrow its limits"),
                 (self._keep_to_budget, _CHORE_SECONDS, "Reading the audit", "the threshold stays as it is"),
             )
@@ -122,6 +122,12 @@ class Runtime:
         while not (await asyncio.wait([closing], timeout=seconds))[0]:
             with self.faults.reported(part, consequence):
                 await job()
+
+    async def _write(self) -> None:
+        if self.ledger.is_due:
+            await self.flush()
+        elif self.store_is_readable:
+            await self.shelf.save()
 
     async def _trim(self) -> None:
         if self.store_is_readable:
