@@ -42,7 +42,7 @@ def peers(tournament: dict[str, Any], grades: np.ndarray, repeats: int, seed: in
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", required=True, help="a Python with llm-verifier 0.3.0")
-    parser.add_argument("--tasks", type=int, default=5000, help="per noise model")
+    parser.add_argument("--tasks", type=int, default=10_000, help="per noise model")
     parser.add_argument("--candidates", type=int, default=5)
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--seed", type=int, default=2027)

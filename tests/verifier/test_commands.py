@@ -95,6 +95,12 @@ def test_the_users_own_rows():
         read_tasks("jsonl", Path("b.jsonl"))
 
 
+def test_messages_with_unknown_roles_are_not_read_as_an_empty_run():
+    save("a.jsonl", {"problem": "P", "trajectory": [{"role": "ai", "content": "x"}], "reward": 1})
+    with pytest.raises(InputError, match="Found: ai"):
+        read_tasks("jsonl", Path("a.jsonl"))
+
+
 def test_bench_reports_saves_and_resumes(server, terminal):
     printed = run("bench terminal_bench --data runs")
     report = json.loads(Path("truehit-bench/terminal_bench-1.json").read_text())

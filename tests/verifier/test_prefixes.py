@@ -137,3 +137,10 @@ def test_without_a_breakpoint_nothing_is_cached():
 )
 def test_rules_follow_the_model(url, model, name):
     assert rules_for(url, model) == RULES[name]
+
+
+def test_only_recent_endings_of_one_prefix_are_kept():
+    cache, a = SimulatedPrefixCache(RULES["deepseek"]), text("a", 640)
+    for number in range(100):
+        cache.write(a + text(number, 10))
+    assert [cache.read(a + text(number, 10)) for number in (0, 99)] == [640, 650]

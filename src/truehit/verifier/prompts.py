@@ -54,8 +54,9 @@ class Comparisons:
         self, problem: str, candidates: Sequence[str], criteria: Sequence[Criterion], note: str, images: Sequence[Part]
     ) -> None:
         self._task = _task(_COMPARING, problem, note, images)
-        self._first = [Part(_section("trajectory_A", candidate)) for candidate in candidates]
-        self._second = [Part(_section("trajectory_B", candidate) + _COMPARISON_SCALE) for candidate in candidates]
+        records = [_plain(candidate) for candidate in candidates]
+        self._first = [Part(_section("trajectory_A", record)) for record in records]
+        self._second = [Part(_section("trajectory_B", record) + _COMPARISON_SCALE) for record in records]
         self._criteria = [Part(criterion_text(criterion)) for criterion in criteria]
 
     def questions(self, a: int, b: int, repeat: int) -> list[Question]:
@@ -74,7 +75,7 @@ class Steps:
         self.count = 0
 
     def add(self, steps: Sequence[str], images: Sequence[Part] = ()) -> None:
-        text = "".join(_section(f"step_{number}", step) for number, step in enumerate(steps, self.count + 1))
+        text = "".join(_section(f"step_{number}", _plain(step)) for number, step in enumerate(steps, self.count + 1))
         self._parts.append(Part(text))
         if not self.count:
             self._key += self._parts[-1].digest[:16]
@@ -110,7 +111,7 @@ def _form(tags: Sequence[str]) -> str:
 
 
 def _task(opening: str, problem: str, note: str, images: Sequence[Part]) -> list[Part]:
-    paragraphs = [opening + _EVIDENCE, *([note] if note else []), _section("task", problem)]
+    paragraphs = [opening + _EVIDENCE, *([note] if note else []), _section("task", _plain(problem))]
     return [Part("\n\n".join(paragraphs)), *_pictures("the task", images)]
 
 
@@ -119,6 +120,9 @@ def _pictures(owner: str, images: Sequence[Part]) -> list[Part]:
 
 
 def _section(tag: str, text: str) -> str:
+    return f"<{tag}>\n{text}\n</{tag}>\n\n"
+
+
+def _plain(text: str) -> str:
     # Output that was cut mid-character can hold half a surrogate pair, which JSON cannot carry.
-    plain = _MARKUP.sub("&lt;", text).encode(errors="replace").decode()
-    return f"<{tag}>\n{plain}\n</{tag}>\n\n"
+    return _MARKUP.sub("&lt;", text).encode(errors="replace").decode()

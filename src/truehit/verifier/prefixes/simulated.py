@@ -7,11 +7,13 @@ from truehit.usage import estimate_tokens
 from truehit.usage.counts import BYTES_PER_TOKEN
 from truehit.verifier.prefixes.rules import PrefixRules
 
+MAX_ENDINGS = 64  # Endless short questions can follow one system prompt.
+
 
 class SimulatedPrefixCache:
     """Call `read` when a request arrives and `write` when the provider would have stored it.
 
-    `marks` are the byte offsets of a request's breakpoints. Entries leave only when `max_blocks` is reached.
+    `marks` are the byte offsets of a request's breakpoints. Entries leave only to bound memory, never by age.
     """
 
     def __init__(self, rules: PrefixRules, max_blocks: int = 1_000_000) -> None:
@@ -48,8 +50,8 @@ class SimulatedPrefixCache:
         for end in ends:
             blocks = end // self._block
             ending = prompt[blocks * self._block : end]
-            if ending not in self._endings[keys[blocks]]:
-                self._endings[keys[blocks]] += (ending,)
+            others = [other for other in self._endings[keys[blocks]] if other != ending]
+            self._endings[keys[blocks]] = (*others[1 - MAX_ENDINGS :], ending)
         while len(self._endings) > self._max_blocks:
             self._endings.popitem(last=False)
 

@@ -99,10 +99,10 @@ def from_value(value: Any, place: object) -> Trajectory:
     if isinstance(value, list):
         if all(isinstance(step, str) for step in value):
             return Trajectory.of_steps("", value)
-        return _from_messages(shaped(value, list[Message], place))
+        return _from_messages(shaped(value, list[Message], place), place)
     if isinstance(value, dict):
         if "steps" in value:
-            return _from_messages(atif_messages(value, place))
+            return _from_messages(atif_messages(value, place), place)
         for key in ("trajectory", "messages"):
             if key in value:
                 return from_value(value[key] or [], place)
@@ -118,7 +118,7 @@ def atif_messages(trajectory: Any, place: object) -> list[Message]:
     return messages
 
 
-def _from_messages(messages: list[Message]) -> Trajectory:
+def _from_messages(messages: list[Message], place: object) -> Trajectory:
     task: list[str] = []
     steps: list[list[str]] = []
     for message in messages:
@@ -129,6 +129,8 @@ def _from_messages(messages: list[Message]) -> Trajectory:
             task.append(text)
         elif steps and text and role in ("user", "tool", "function"):
             steps[-1].append(f"Output:\n{text}")
+    if not steps and (odd := {message.role.lower() for message in messages} - {"system", "user"}):
+        raise InputError(f"{place}: no message has the role assistant or agent. Found: {', '.join(sorted(odd))}.")
     return Trajectory.of_steps("\n\n".join(task), ["\n".join(filter(None, step)) for step in steps])
 
 

@@ -154,9 +154,9 @@ def _passed(fields: dict[str, Any], place: object) -> bool:
     if "reward" not in fields:
         raise InputError(f"{place}: there is no reward")
     reward = str(fields["reward"]).strip().lower()
-    if re.fullmatch(r"1([.,]0*)?|true", reward):
+    if re.fullmatch(r"1([.,]0*)?(e[+-]0+)?|true", reward):
         return True
-    if re.fullmatch(r"0([.,]0*)?|false|none", reward):
+    if re.fullmatch(r"0([.,]0*)?(e[+-]0+)?|false|none", reward):
         return False
     raise InputError(f"{place}: reward must be 1 or 0 (or true or false), not {fields['reward']!r}")
 
