@@ -1,6 +1,7 @@
 """Fold runs of lines that say only that an install, a download, a test or a build step went well."""
 
 import re
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -67,7 +68,7 @@ _TROUBLE = re.compile(r"(?i)\b(?:errors?|warn(?:ings?)?|fail\w*|fatal|denied|pan
 # The output of such a command may be a file, a search or a diff that merely quotes chatter.
 _SHOWS_TEXT = re.compile(
     r"\b(?:[ef]?grep|rg|ag|awk|diff|show|nl|less|more|bat)\s"
-    r"|(?:^|[;&(\"'\n])\s*+(?:cat\s++[^<>\s]|(?:head|tail)\s|sed\s++-n)|\"(?:file_?[pP]ath|path|pattern)\"\s*:"
+    r"|(?:^|[;&(\"'\n])[ \t]*+(?:cat\s++[^<>\s]|(?:head|tail)\s|sed\s++-n)|\"(?:file_?[pP]ath|path|pattern)\"\s*:"
 )
 _LONGEST_LINE = 400
 _MIN_RUN = 3
@@ -75,11 +76,7 @@ _MIN_RUN = 3
 
 def fold_chatter(lines: list[str], command: str | None) -> list[str]:
     """A kind of chatter is folded only if `command` could have printed it, or if the command is not known."""
-    if command is None:
-        kinds = list(_KINDS)
-    else:
-        command = command.replace("\\n", "\n")
-        kinds = [] if _SHOWS_TEXT.search(command) else [kind for kind in _KINDS if kind.command.search(command)]
+    kinds = _KINDS if command is None else _kinds_printed_by(command)
     if not kinds or any(line.startswith("@@ -") for line in lines):
         return lines
     folded: list[str] = []
@@ -92,7 +89,13 @@ def fold_chatter(lines: list[str], command: str | None) -> list[str]:
     return folded
 
 
-def _kind_of(line: str, kinds: list[_Chatter]) -> str | None:
+@lru_cache(maxsize=1)  # One result can hold thousands of strings.
+def _kinds_printed_by(command: str) -> tuple[_Chatter, ...]:
+    command = command.replace("\\n", "\n")
+    return () if _SHOWS_TEXT.search(command) else tuple(kind for kind in _KINDS if kind.command.search(command))
+
+
+def _kind_of(line: str, kinds: tuple[_Chatter, ...]) -> str | None:
     redraws = [redraw.rstrip() for redraw in line.split("\r") if redraw.strip()]
     if not redraws or max(map(len, redraws)) > _LONGEST_LINE:
         return None
