@@ -11,10 +11,16 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Rows = list[tuple[Any, ...]]
+Vectors = tuple["np.ndarray", "np.ndarray"]
+"""Values of `seq`, and a float16 row for each."""
 
 
 class StoreError(TruehitError):
     """The store is damaged or in a newer format. Trying again will not help, and it is left untouched."""
+
+
+class StoreUnavailable(TruehitError):
+    """The store is locked, full or out of reach. A later try may succeed."""
 
 
 class Cursor(Protocol):
@@ -48,5 +54,8 @@ class Database(Protocol):
     def add_vectors(self, transaction: Transaction, embeddings: list[Embedding]) -> None:
         """Index stored entries that have no vector. A vector goes when its entry does."""
 
-    async def nearest(self, space: bytes, vector: "np.ndarray", count: int) -> list[tuple[bytes, float]]:
-        """The keys and cosines of the nearest stored entries in one space, nearest first."""
+    async def read_vectors(self, space: bytes, after: int, count: int, *, bulk: bool) -> Vectors | None:
+        """The next vectors of a space, in order of `seq`. A `bulk` read may take long, as a scan does."""
+
+    async def cosines(self, space: bytes, seqs: list[int], vector: "np.ndarray") -> list[tuple[int, bytes, float]]:
+        """The `seq`, entry key and cosine of each of these vectors that is still stored."""

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from truehit.cache.records import Embedding
-from truehit.cache.stores.database import Rows, StoreError, T, Transaction
+from truehit.cache.stores.columns import placeholders
+from truehit.cache.stores.database import Rows, StoreError, T, Transaction, Vectors
 from truehit.cache.stores.schema import FORMAT_VERSION, check_version, migrate
 
 if TYPE_CHECKING:
     import numpy as np
-
-    from truehit.cache.stores.vectors import VectorSearch
 
 _APPLICATION_ID = int.from_bytes(b"thit")
 _TYPES = {"bytes": "BLOB", "vector": "BLOB", "serial": "INTEGER PRIMARY KEY AUTOINCREMENT"}
@@ -42,7 +41,6 @@ class SqliteDatabase:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lanes: dict[str, _Lane] = {}
-        self._search: VectorSearch | None = None
 
     async def open(self) -> None:
         if self._lanes:
@@ -50,7 +48,7 @@ class SqliteDatabase:
         await asyncio.to_thread(self._prepare)
         # In WAL mode a reader waits for no writer, so an indexed read is cheaper here than a hop to a thread.
         self._lookups = self._connect(_LOOKUP_WAIT_FOR_LOCK_SECONDS)
-        self._lanes = {name: _Lane(self._connect()) for name in ("write", "scan", "search")}
+        self._lanes = {name: _Lane(self._connect()) for name in ("write", "scan")}
 
     async def close(self) -> None:
         lanes, self._lanes = self._lanes, {}
@@ -72,11 +70,27 @@ class SqliteDatabase:
         rows = [(embedding.entry_key, embedding.space, embedding.vector) for embedding in embeddings]
         transaction.executemany("INSERT INTO vectors (entry_key, space, vector) VALUES (?, ?, ?)", rows)
 
-    async def nearest(self, space: bytes, vector: "np.ndarray", count: int) -> list[tuple[bytes, float]]:
-        from truehit.cache.stores.vectors import VectorSearch  # Commands that only read the ledger need no NumPy.
+    async def read_vectors(self, space: bytes, after: int, count: int, *, bulk: bool) -> Vectors | None:
+        import numpy as np
 
-        search = self._search = self._search or VectorSearch()
-        return await self._lanes["search"].run(lambda connection: search.nearest(connection, space, vector, count))
+        # One row for them all, because Python takes the GIL for every row.
+        ((seqs, packed),) = await (self.scan if bulk else self.lookup)(
+            "SELECT group_concat(seq), CAST(group_concat(vector, '') AS BLOB) "
+            "FROM (SELECT seq, vector FROM vectors WHERE space = ? AND seq > ? ORDER BY seq LIMIT ?)",
+            *(space, after, count),
+        )
+        if not seqs:
+            return None
+        numbers = np.fromstring(seqs, np.int64, sep=",")
+        return numbers, np.frombuffer(packed, "<f2").reshape(len(numbers), -1)
+
+    async def cosines(self, space: bytes, seqs: list[int], vector: "np.ndarray") -> list[tuple[int, bytes, float]]:
+        import numpy as np
+
+        select = f"SELECT seq, entry_key, vector FROM vectors WHERE seq IN ({placeholders(len(seqs))}) AND +space = ?"
+        rows = await self.lookup(select, *seqs, space)
+        stored = np.frombuffer(b"".join(row[2] for row in rows), "<f2").reshape(len(rows), len(vector))
+        return [(seq, key, cosine) for (seq, key, _), cosine in zip(rows, (stored @ vector).tolist(), strict=True)]
 
     def _connect(self, wait_for_lock: float = _WAIT_FOR_LOCK_SECONDS) -> sqlite3.Connection:
         connection = sqlite3.connect(self.path, wait_for_lock, isolation_level=None, check_same_thread=False)

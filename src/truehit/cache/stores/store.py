@@ -24,6 +24,8 @@ from truehit.cache.stores.folding import adding_to, fold_ledger
 if TYPE_CHECKING:
     import numpy as np
 
+    from truehit.cache.stores.vectors import VectorSearch
+
 NOTICE_LIFETIME_SECONDS = 3600
 # Long deletes go in steps, so that other writes get their turn.
 _DELETE_STEP = 2_000
@@ -53,6 +55,7 @@ _ERASE_TEXT = "UPDATE decisions SET q_new = ?, q_cached = ?, cached_answer = ?, 
 class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self._search: VectorSearch | None = None
 
     async def __aenter__(self) -> "Store":
         await self.database.open()
@@ -81,7 +84,11 @@ class Store:
         return bool(await self.database.lookup("SELECT 1 FROM vectors WHERE space = ? LIMIT 1", space))
 
     async def nearest(self, space: bytes, vector: "np.ndarray", count: int) -> list[tuple[bytes, float]]:
-        return await self.database.nearest(space, vector, count)
+        """The keys and cosines of the nearest stored entries in one space, nearest first."""
+        from truehit.cache.stores.vectors import VectorSearch  # Commands that only read the ledger need no NumPy.
+
+        self._search = self._search or VectorSearch(self.database)
+        return await self._search.nearest(space, vector, count)
 
     async def unembedded(self, embedder: str, count: int) -> list[tuple[bytes, bytes, str]]:
         """The key, partition and question of entries that this embedder has not seen."""
