@@ -55,7 +55,7 @@ async def measure(url: str, token: str, screenshot: Path | None) -> None:
         for days in ("24h", "30d"):
             times = []
             for _ in range(RUNS):
-                page = await browser.new_page(viewport={"width": 1320, "height": 850})  # Each has an empty cache.
+                page = await browser.new_page(viewport={"width": 1320, "height": 945})  # Each has an empty cache.
                 await page.goto(dashboard_link(url, token).replace("#", f"?range={days}#"), wait_until="commit")
                 times.append(await (await page.wait_for_function(f"() => {DRAWN}")).json_value())
                 if screenshot:

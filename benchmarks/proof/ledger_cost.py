@@ -17,7 +17,7 @@ from benchmarks.servers import Server, instant_provider, running
 from benchmarks.speed.load import saturate
 from tests.support.provider import request_for
 
-ROUNDS, SECONDS = 9, 1
+ROUNDS, SECONDS = 7, 2
 MODELS = ("gpt-5", "gpt-5-mini", "claude-sonnet-4-5", "deepseek-chat")
 # The provider reports no usage for these streams, so each entry has counts of its own, as in real traffic.
 BODIES = [request_for("chat", "Explain this: " + "abcd" * n, model=MODELS[n % 4]) for n in range(500)]

@@ -21,6 +21,7 @@ from random import Random
 from typing import Any
 
 from benchmarks.servers import KEY, instant_provider, running
+from benchmarks.speed.load import SHED
 from tests.support.provider import PATHS, request_for
 from truehit.judge.binomial import interval
 from truehit.judge.pairs import Pair
@@ -70,10 +71,13 @@ def judge_option(judge: Path | None) -> list[object]:
 
 def send(url: str, pairs: list[Pair]) -> list[bool]:
     """Whether each pair's new question got the cached one's answer. Each pair is a user of its own."""
-    for side in ("q_cached", "q_new"):
-        bodies = (request_for("chat", getattr(pair, side), user=str(user)) for user, pair in enumerate(pairs))
-        outcomes = [call(url + PATHS["chat"], body)[1]["x-truehit-cache"] for body in bodies]
-    return [outcome == "semantic" for outcome in outcomes]
+    served = []
+    for user, pair in enumerate(pairs):
+        for question in (pair.q_cached, pair.q_new):
+            _, headers = call(url + PATHS["chat"], request_for("chat", question, user=str(user)))
+        assert headers["x-truehit-reason"] not in SHED
+        served.append(headers["x-truehit-cache"] == "semantic")
+    return served
 
 
 def mark_all(url: str, pairs: list[Pair]) -> None:
@@ -101,9 +105,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--judge", type=Path, help="The judge to start from. Default: the shipped one.")
-    parser.add_argument("--labelled", type=int, default=1600)
-    parser.add_argument("--tested", type=int, default=800)
-    parser.add_argument("--steps", type=int, default=100)
+    parser.add_argument("--labelled", type=int, default=1200)
+    parser.add_argument("--tested", type=int, default=480)
+    parser.add_argument("--steps", type=int, default=50)
     parser.add_argument("--bound", type=float, default=0.02)
     options = parser.parse_args()
     traffic = draw_pairs(options.data / "groups.advising.train.jsonl.gz", options.labelled)

@@ -67,7 +67,7 @@ async def test_the_figures_and_marking_by_keyboard(start, visit):
         await page.keyboard.press("j")
         await page.keyboard.press(key)
         await expect(page.locator("#wrong-serves strong")).to_have_text(rate)
-    await expect(page.locator("#wrong-serves")).to_contain_text("1 of 1 random sample, judged by an operator")
+    await expect(page.locator("#wrong-serves")).to_contain_text("1 of 1 sample, judged by an operator")
     assert (await proxy.ask(PARAPHRASE)).reason == "refused-marked-wrong"
 
 

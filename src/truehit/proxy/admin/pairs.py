@@ -70,7 +70,8 @@ async def try_pair(proxy: Proxy, request: web.Request) -> web.Response:
 def diff(new: str, cached: str) -> dict[str, list[tuple[str, bool]]]:
     """Each question in pieces, with whether the other question lacks the piece."""
     a, b = _TOKEN.findall(new), _TOKEN.findall(cached)
-    steps = SequenceMatcher(None, *([token.strip().casefold() for token in side] for side in (a, b))).get_opcodes()
+    plain_a, plain_b = ([token.strip().casefold() for token in side] for side in (a, b))
+    steps = SequenceMatcher(None, plain_a, plain_b).get_opcodes()
     return {
         "q_new": [("".join(a[start:end]), step != "equal") for step, start, end, _, _ in steps if end > start],
         "q_cached": [("".join(b[start:end]), step != "equal") for step, _, _, start, end in steps if end > start],

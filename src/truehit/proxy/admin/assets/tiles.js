@@ -69,7 +69,8 @@ function wrongServes(report, state) {
       bound && el("i.bound", { title: "The budget", style: { left: at(bound) } }),
     ],
     `95% interval ${smallPercent(low)} to ${smallPercent(high)}${bound ? ` · budget ${smallPercent(bound)}` : ""}`,
-    `${count(audit.wrong)} of ${counted(audit.judged, "random sample")}, judged by ${judges}${waiting ? `; ${waiting}` : ""}`,
+    `${count(audit.wrong)} of ${counted(audit.judged, "sample")}, judged by ${judges}`,
+    waiting,
   );
 }
 
