@@ -22,6 +22,9 @@ MAX_NESTING = 200
 MAX_VALUES = 1_000_000
 """Parsed, a body of tiny values takes thirty times its size in memory."""
 
+_LARGEST_BODIES_AT_ONCE = 3
+_LEAST_ROOM_BYTES = 128 * 2**20
+_ORDINARY_BODY_BYTES = 2**20
 _decode_object = msgspec.json.Decoder(dict).decode
 _DECOMPRESSORS: dict[str, Callable[[bytes, int], bytes]] = {
     "gzip": lambda data, most: gzip.GzipFile(fileobj=io.BytesIO(data)).read(most),
@@ -30,33 +33,54 @@ _DECOMPRESSORS: dict[str, Callable[[bytes, int], bytes]] = {
 }
 
 
-async def read_bytes(request: web.Request, limit: int) -> bytes:
-    if (request.content_length or 0) > limit:
-        raise _too_large(limit)
-    chunks, size = [], 0
-    while chunk := await request.content.readany():
-        chunks.append(chunk)
-        size += len(chunk)
-        if size > limit:
-            raise _too_large(limit)
-    return b"".join(chunks)
+class BodyReader:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._room = max(_LARGEST_BODIES_AT_ONCE * limit, _LEAST_ROOM_BYTES)
+        self._decompressing = asyncio.Semaphore(2)
 
-
-async def read_json(raw: bytes, encoding: str, limit: int) -> Json | None:
-    """The body's JSON object, or None for a body that only the upstream can read."""
-    if encoding and (encoding := encoding.lower()) != "identity":
-        if encoding not in _DECOMPRESSORS:
-            return None
+    async def read(self, request: web.Request) -> bytes:
+        if (request.content_length or 0) > self._limit:
+            raise self._too_large()
+        chunks, size = [], 0
         try:
-            raw = await asyncio.to_thread(_DECOMPRESSORS[encoding], raw, limit + 1)
+            while chunk := await request.content.readany():
+                chunks.append(chunk)
+                size += len(chunk)
+                self._room -= len(chunk)
+                if size > self._limit:
+                    raise self._too_large()
+                if self._room < 0 and size > _ORDINARY_BODY_BYTES:
+                    raise Refusal(503, "busy", "too many large bodies are arriving at once; try again")
+            return b"".join(chunks)
+        finally:
+            self._room += size
+            chunks.clear()  # A refusal's traceback would keep them alive.
+
+    async def parse(self, raw: bytes, encoding: str) -> Json | None:
+        """The body's JSON object, or None for a body that only the upstream can read."""
+        if encoding and (encoding := encoding.lower()) != "identity":
+            if encoding not in _DECOMPRESSORS:
+                return None
+            async with self._decompressing:
+                raw = await asyncio.to_thread(self._decompress, raw, encoding)
+        if len(raw) > 2 * MAX_VALUES and raw.count(b",") + raw.count(b"[") + raw.count(b"{") > MAX_VALUES:
+            await asyncio.to_thread(_parse, raw, lambda data: msgspec.json.decode(data, type=msgspec.Raw))
+            return None
+        return _parse(raw, _decode_object)
+
+    def _decompress(self, raw: bytes, encoding: str) -> bytes:
+        try:
+            plain = _DECOMPRESSORS[encoding](raw, self._limit + 1)
         except (OSError, EOFError, zlib.error, zstd.ZstdError) as error:
             raise Refusal(400, "bad-body", f"the body is not valid {encoding}: {error}") from None
-        if len(raw) > limit:
-            raise _too_large(limit)
-    if len(raw) > 2 * MAX_VALUES and raw.count(b",") + raw.count(b"[") + raw.count(b"{") > MAX_VALUES:
-        await asyncio.to_thread(_parse, raw, lambda data: msgspec.json.decode(data, type=msgspec.Raw))
-        return None
-    return _parse(raw, _decode_object)
+        if len(plain) > self._limit:
+            del plain
+            raise self._too_large()
+        return plain
+
+    def _too_large(self) -> Refusal:
+        return Refusal(413, "too-large", f"the body is larger than the limit of {self._limit:,} bytes (max_body_size)")
 
 
 def _parse(raw: bytes, decode: Callable[[bytes], Json]) -> Json | None:
@@ -73,7 +97,3 @@ def _parse(raw: bytes, decode: Callable[[bytes], Json]) -> Json | None:
 
 def too_deep() -> Refusal:
     return Refusal(400, "too-deep", f"the body is nested too deeply; up to {MAX_NESTING} levels are always accepted")
-
-
-def _too_large(limit: int) -> Refusal:
-    return Refusal(413, "too-large", f"the body is larger than the limit of {limit:,} bytes (max_body_size)")

@@ -13,7 +13,7 @@ from truehit.cache.ledger import NO_USAGE
 from truehit.cache.lookup import Lookup
 from truehit.cache.request import Caller, Request, read_caller
 from truehit.errors import InputError
-from truehit.proxy import body as bodies
+from truehit.proxy.body import BodyReader, too_deep
 from truehit.proxy.errors import Refusal
 from truehit.proxy.forwarding import Forwarder, cache_headers
 from truehit.proxy.routing import Router, api_path, cached_protocol
@@ -30,7 +30,7 @@ class Proxy:
         self._router = Router(settings.upstream)
         self._ignored_headers = frozenset(name.lower() for name in settings.ignore_headers)
         self._client_keys = [key.encode() for key in settings.client_keys]
-        self._max_body_size = int(settings.max_body_size)
+        self._bodies = BodyReader(int(settings.max_body_size))
         self._compactor = None
         if settings.compact != "off":
             from truehit.compact import Compactor
@@ -64,11 +64,11 @@ class Proxy:
             raise Refusal(426, "websocket", "WebSockets are not proxied; use HTTP")  # Codex falls back on this status.
         path = api_path(request.rel_url)
         root, url = self._router.target(path, request.rel_url.raw_query_string, headers, caller.credentials)
-        call = Call(request.method, root, url, headers, await bodies.read_bytes(request, self._max_body_size))
+        call = Call(request.method, root, url, headers, await self._bodies.read(request))
         protocol = cached_protocol(request.method, path)
         if not protocol:
             return await self.forwarder.pass_through(request, call, None, "other-path", started)
-        body = await bodies.read_json(call.body, headers.get("content-encoding", ""), self._max_body_size)
+        body = await self._bodies.parse(call.body, headers.get("content-encoding", ""))
         if body is None:
             return await self.forwarder.pass_through(request, call, protocol, "unreadable", started)
         try:
@@ -80,7 +80,7 @@ class Proxy:
                     call.rewrite(body := compacted)
             lookup = await self.engine.lookup(Request(protocol, body, caller, url))
         except RecursionError:
-            raise bodies.too_deep() from None
+            raise too_deep() from None
         lookup.started = started
         if lookup.hit:
             return self._replay(lookup, call)

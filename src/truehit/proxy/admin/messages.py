@@ -6,7 +6,7 @@ import msgspec
 from aiohttp import web
 
 from truehit.cache.stores.history import START, Position
-from truehit.proxy.body import read_bytes
+from truehit.proxy.body import BodyReader
 from truehit.proxy.errors import Refusal
 
 MAX_BODY_BYTES = 64 * 2**10
@@ -28,7 +28,7 @@ async def read_body(request: web.Request, shape: type[Shape]) -> Shape:
     if (request.content_length or 0) > MAX_BODY_BYTES:
         raise Refusal(413, "too-large", f"the body is larger than the limit of {MAX_BODY_BYTES:,} bytes")
     try:
-        return msgspec.json.decode(await read_bytes(request, MAX_BODY_BYTES), type=shape)
+        return msgspec.json.decode(await BodyReader(MAX_BODY_BYTES).read(request), type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Refusal(400, "bad-json", f"the body is not as expected: {error}") from None
 
