@@ -96,7 +96,7 @@ def scan(path: Path, *, check_derived: bool = False) -> Iterator[Record | Record
         empty = False
         try:
             fields = _decode(line)
-            record = _record(fields)
+            record = parse_record(fields)
             if (first := line_of_id.setdefault(record.id, number)) != number:
                 raise RecordError(f"the id {record.id!r} is already on line {first}")
             if check_derived:
@@ -138,7 +138,7 @@ def _decode(line: bytes) -> dict[str, Any]:
     return fields
 
 
-def _record(fields: dict[str, Any]) -> Record:
+def parse_record(fields: dict[str, Any]) -> Record:
     if fields.get("version", FORMAT_VERSION) != FORMAT_VERSION:
         raise _bad(fields, "version", f"{FORMAT_VERSION}, the format that this release reads")
     if type(fields.get("id")) is int:

@@ -1,0 +1,1 @@
+"""Builds and checks files of records for the semantic-cache environment."""

@@ -1,0 +1,1 @@
+"""Scores judges on the records of the semantic-cache environment."""
