@@ -1,12 +1,12 @@
 """Where entries, vectors, verdicts and the ledger are kept."""
 
 from truehit.cache.settings import CacheSettings
-from truehit.cache.stores.database import Database, StoreError
+from truehit.cache.stores.database import Database, StoreError, StoreUnavailable
 from truehit.cache.stores.sqlite import SqliteDatabase
 from truehit.cache.stores.store import Store
 from truehit.errors import InputError, import_extra
 
-__all__ = ["Store", "StoreError", "existing_store", "store_for"]
+__all__ = ["Store", "StoreError", "StoreUnavailable", "existing_store", "store_for"]
 
 SQLITE_FILE = "truehit.db"
 

@@ -1,10 +1,12 @@
 """The stored format, as numbered migrations. A released migration is never edited: add another."""
 
 import os
+import re
 from collections.abc import Mapping
 
 from truehit.cache.stores.database import StoreError, Transaction
 
+APPLICATION_ID = int.from_bytes(b"thit")
 MIGRATIONS = [
     """
     CREATE TABLE secret (value {bytes} NOT NULL);
@@ -19,7 +21,7 @@ MIGRATIONS = [
     CREATE INDEX entries_by_embedder ON entries (embedder) WHERE question IS NOT NULL;
 
     CREATE TABLE vectors (
-        seq {serial}, entry_key {bytes} NOT NULL UNIQUE REFERENCES entries (key) ON DELETE CASCADE,
+        seq {row_number}, entry_key {bytes} NOT NULL UNIQUE REFERENCES entries (key) ON DELETE CASCADE,
         space {bytes} NOT NULL, vector {vector} NOT NULL
     );
     CREATE INDEX vectors_by_space ON vectors (space, seq);
@@ -53,19 +55,34 @@ MIGRATIONS = [
     )
     """,
 ]
-FORMAT_VERSION = len(MIGRATIONS)
+"""A store's format is the number of these that it has had."""
 
 
-def check_version(version: int, store_name: str) -> None:
-    if version > FORMAT_VERSION:
+def tables_at(version: int) -> set[str]:
+    return set(re.findall(r"CREATE TABLE (\w+)", "".join(MIGRATIONS[:version])))
+
+
+def check(store: Transaction, version: int, tables: set[str], name: str) -> None:
+    """Refuse a store of ours that is newer than this program, or that has lost a part."""
+    if version > len(MIGRATIONS):
         raise StoreError(
-            f"{store_name} has format {version}, and this truehit reads up to format {FORMAT_VERSION}. "
+            f"{name} has format {version}, and this truehit reads up to format {len(MIGRATIONS)}. "
             "Upgrade truehit, or use another store."
         )
+    if version < 1:
+        raise damaged(name, "it has no format number")
+    if missing := tables_at(version) - tables:
+        raise damaged(name, f"its table {min(missing)} is missing")
+    if not store.execute("SELECT 1 FROM secret").fetchall():
+        raise damaged(name, "the secret of its keys is missing")
+
+
+def damaged(name: str, cause: object) -> StoreError:
+    return StoreError(f"{name} is damaged ({cause}). It was left as it is: move it away, or use another store.")
 
 
 def migrate(transaction: Transaction, version: int, types: Mapping[str, str]) -> None:
-    """Bring a store from `version` to FORMAT_VERSION. `types` spells the columns that differ between databases."""
+    """Bring a store from `version` up to date. `types` spells the columns that differ between databases."""
     for migration in MIGRATIONS[version:]:
         for statement in migration.format_map(types).split(";"):
             transaction.execute(statement)

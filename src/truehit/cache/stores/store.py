@@ -1,8 +1,10 @@
 """The reads and writes that serving needs, once for every database."""
 
-from collections.abc import Iterable
+import asyncio
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain
-from time import time
+from time import monotonic, time
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -18,7 +20,7 @@ from truehit.cache.stores.columns import (
     read_decision,
     read_entry,
 )
-from truehit.cache.stores.database import Database, Transaction
+from truehit.cache.stores.database import Database, Rows, T, Transaction
 from truehit.cache.stores.folding import adding_to, fold_ledger
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 
 NOTICE_LIFETIME_SECONDS = 3600
 # Long deletes go in steps, so that other writes get their turn.
-_DELETE_STEP = 2_000
+_ROWS_AT_ONCE = 500
 _DECISIONS_SHARE_OF_SIZE = 0.1
 _read_notice = msgspec.json.Decoder(Notice).decode
 
@@ -58,7 +60,11 @@ class Store:
         self._search: VectorSearch | None = None
 
     async def __aenter__(self) -> "Store":
-        await self.database.open()
+        try:
+            await self.database.open()
+        except BaseException:
+            await self.database.close()
+            raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -111,26 +117,28 @@ class Store:
             # A purge that the writer has not heard of yet must not be undone by its late writes.
             unseen = transaction.execute("SELECT body FROM notices WHERE seq > ?", (last_notice_seen,)).fetchall()
             purges = [notice for (body,) in unseen if isinstance(notice := _read_notice(body), Purge)]
-            for entry in batch.entries.values():
-                if not any(purge.covers(entry) for purge in purges):
-                    _put_entry(transaction, entry)
-            self._put_embeddings(transaction, chain.from_iterable(batch.embeddings.values()))
+            entries = [each for each in batch.entries.values() if not any(purge.covers(each) for purge in purges)]
+            for some in _in_steps(entries):
+                _put_entries(transaction, some)
+            embeddings = {each.entry_key: each for each in chain.from_iterable(batch.embeddings.values())}
+            for more in _in_steps(list(embeddings.values())):
+                self._put_embeddings(transaction, more)
             decisions = [each for each in batch.decisions.values() if not any(purge.covers(each) for purge in purges)]
             transaction.executemany(_UPSERT_DECISION, [(*decision_row(each), each.size) for each in decisions])
 
         await self.database.transact(work)
 
-    def _put_embeddings(self, transaction: Transaction, embeddings: Iterable[Embedding]) -> None:
-        fresh = []
-        for embedding in embeddings:
-            parameters = (embedding.embedder, embedding.entry_key, embedding.embedder)
-            if transaction.execute(
-                "UPDATE entries SET embedder = ? WHERE key = ? AND embedder <> ?", parameters
-            ).rowcount:
-                transaction.execute("DELETE FROM vectors WHERE entry_key = ?", (embedding.entry_key,))
-                if embedding.vector:
-                    fresh.append(embedding)
-        self.database.add_vectors(transaction, fresh)
+    def _put_embeddings(self, transaction: Transaction, embeddings: Sequence[Embedding]) -> None:
+        embedders: dict[bytes, str] = dict(
+            _read_by_key(transaction, "embedder", [each.entry_key for each in embeddings])
+        )
+        fresh = [each for each in embeddings if embedders.get(each.entry_key, each.embedder) != each.embedder]
+        outdated = [(each.entry_key,) for each in fresh if embedders[each.entry_key]]
+        transaction.executemany("DELETE FROM vectors WHERE entry_key = ?", outdated)
+        transaction.executemany(
+            "UPDATE entries SET embedder = ? WHERE key = ?", [(each.embedder, each.entry_key) for each in fresh]
+        )
+        self.database.add_vectors(transaction, [each for each in fresh if each.vector])
 
     async def add_fresh_answer(self, decision_id: str, answer: str) -> None:
         text = answer.encode()
@@ -151,16 +159,18 @@ class Store:
         given = {name: value for name in ("namespace", "model", "id") if (value := getattr(purge, name)) is not None}
         condition = " AND ".join(["created <= ?", *(f"{name} = ?" for name in given)])
         parameters = (purge.before, *given.values())
+        quoting = condition.replace(" id =", " entry_id =")
+        # The first notice stops late writes. The second drops what workers have read while the rows were going.
+        await self.database.transact(lambda transaction: announce(transaction, purge))
         removed = await self._delete("entries", condition, parameters)
+        await self._delete("decisions", f"{quoting} AND NOT ({_JUDGED_SAMPLE})", parameters)
 
-        def finish(transaction: Transaction) -> int:
+        def finish(transaction: Transaction) -> None:
             announce(transaction, purge)
-            quoting = condition.replace(" id =", " entry_id =")
-            transaction.execute(f"DELETE FROM decisions WHERE {quoting} AND NOT ({_JUDGED_SAMPLE})", parameters)
             transaction.execute(f"{_ERASE_TEXT} WHERE {quoting} AND {_JUDGED_SAMPLE}", (*[b""] * 4, *parameters))
-            return transaction.execute(f"DELETE FROM entries WHERE {condition}", parameters).rowcount
 
-        return removed + await self.database.transact(finish)
+        await self.database.transact(finish)
+        return removed
 
     async def trim(self, *, lifetime: float, retention: float, max_size: float) -> int:
         """Remove what is too old, then the oldest of what does not fit. Returns the bytes that are left free."""
@@ -179,32 +189,38 @@ class Store:
 
     async def _shrink(self, table: str, disposable: str, max_size: float) -> float:
         ((total,),) = await self.database.scan(f"SELECT COALESCE(SUM(size), 0) FROM {table} WHERE {disposable}")
-        size = float(total)
+        if total <= max_size:
+            return float(total)
         # Going a little under the limit leaves room, so that a full store is not trimmed after every write.
-        goal = max_size if size <= max_size else 0.9 * max_size
-        while size > goal:
-            oldest = await self.database.scan(
-                f"SELECT created, size FROM {table} WHERE {disposable} ORDER BY created LIMIT ?", _DELETE_STEP
-            )
-            if not oldest:
-                return 0
-            for created, row_size in oldest:  # noqa: B007
-                size -= row_size
-                if size <= goal:
-                    break
-            await self._delete(table, f"created <= ? AND {disposable}", (created,))
-        return size
+        goal = 0.9 * max_size
+        # Counted from the newest, so that workers that trim at the same time agree on where to stop.
+        for (newest_to_go,) in await self.database.scan(
+            "SELECT created FROM (SELECT created, SUM(size) OVER (ORDER BY created DESC) AS kept "
+            f"FROM {table} WHERE {disposable}) AS newest_first WHERE kept > ? LIMIT 1",
+            int(goal),
+        ):
+            await self._delete(table, f"created <= ? AND {disposable}", (newest_to_go,))
+        return goal
 
     async def _delete(self, table: str, condition: str, parameters: tuple[Any, ...]) -> int:
+        """Rows are found outside the write lock, which is then left free for as long as it was held."""
         key = {"entries": "key", "decisions": "id", "notices": "seq"}[table]
-        select = f"SELECT {key} FROM {table} WHERE {condition}"
-        delete = f"DELETE FROM {table} WHERE {key} IN ({select} LIMIT {_DELETE_STEP})"
-        removed = 0
-        while await self.database.scan(f"{select} LIMIT 1", *parameters):
-            step = await self.database.transact(lambda transaction: transaction.execute(delete, parameters).rowcount)
-            removed += step
-            if step < _DELETE_STEP:
+        select = f"SELECT {key}, created FROM {table} WHERE {condition} AND created >= ? ORDER BY created LIMIT ?"
+
+        def delete(rows: Rows, transaction: Transaction) -> int:
+            # The unary plus keeps both planners on the primary key.
+            chosen = f"{key} IN ({placeholders(len(rows))}) AND {condition.replace('created', '+created')}"
+            return transaction.execute(
+                f"DELETE FROM {table} WHERE {chosen}", [*(row[0] for row in rows), *parameters]
+            ).rowcount
+
+        removed, since = 0, float("-inf")
+        while rows := await self.database.scan(select, *parameters, since, _ROWS_AT_ONCE):
+            started, since = monotonic(), rows[-1][1]
+            removed += await self.database.transact(partial(delete, rows))
+            if len(rows) < _ROWS_AT_ONCE:
                 break
+            await asyncio.sleep(monotonic() - started)
         return removed
 
 
@@ -212,14 +228,24 @@ def announce(transaction: Transaction, notice: Notice) -> None:
     transaction.execute("INSERT INTO notices (created, body) VALUES (?, ?)", (time(), msgspec.json.encode(notice)))
 
 
-def _put_entry(transaction: Transaction, entry: Entry) -> None:
-    for old_id, old_created in transaction.execute(
-        "SELECT id, created FROM entries WHERE key = ?", (entry.key,)
-    ).fetchall():
-        if old_id == entry.id:
-            return
-        announce(transaction, Replacement(entry.key, entry.id if old_created > entry.created else old_id))
-        if old_created > entry.created:
-            return
-        transaction.execute("DELETE FROM entries WHERE key = ?", (entry.key,))
-    transaction.execute(_INSERT_ENTRY, (*entry_row(entry), entry.size))
+def _in_steps(records: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (records[start : start + _ROWS_AT_ONCE] for start in range(0, len(records), _ROWS_AT_ONCE))
+
+
+def _read_by_key(transaction: Transaction, columns: str, keys: list[bytes]) -> Rows:
+    select = f"SELECT key, {columns} FROM entries WHERE key IN ({placeholders(len(keys))})"
+    return transaction.execute(select, keys).fetchall()
+
+
+def _put_entries(transaction: Transaction, entries: Sequence[Entry]) -> None:
+    """Where a key is taken, the later of the two entries stays."""
+    new = {entry.key: entry for entry in entries}
+    for key, old_id, old_created in _read_by_key(transaction, "id, created", list(new)):
+        if old_id == new[key].id:
+            del new[key]
+        elif old_created > new[key].created:
+            announce(transaction, Replacement(key, new.pop(key).id))
+        else:
+            announce(transaction, Replacement(key, old_id))
+            transaction.execute("DELETE FROM entries WHERE key = ?", (key,))
+    transaction.executemany(_INSERT_ENTRY, [(*entry_row(entry), entry.size) for entry in new.values()])

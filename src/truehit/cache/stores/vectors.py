@@ -12,7 +12,7 @@ from truehit.cache.stores.sketches import Sketches
 LARGEST_EXACT_SPACE = 128
 """A space of up to this many vectors is searched in the table, and takes no memory."""
 _SPARE_CANDIDATES = 13
-_VALUES_READ_IN_BULK, _VALUES_READ_IN_PASSING = 1_500_000, 100_000
+_VALUES_READ_IN_BULK, _VALUES_READ_IN_PASSING = 500_000, 100_000
 _SECONDS_BEHIND_ANOTHER_SEARCH = 0.1
 _OLDEST = "SELECT MIN(seq) FROM vectors WHERE space = ?"
 
