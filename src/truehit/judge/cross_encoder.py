@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from truehit.judge.network import Network
-from truehit.judge.tokens import PAIR_WINDOW, both_directions
+from truehit.judge.tokens import PAIR_WINDOW, PairTokens, both_directions
 
 CLEAR_REFUSAL = 0.0
 """Log-odds under which one direction settles a pair. Most candidates end here, at half the cost."""
@@ -19,15 +19,18 @@ class CrossEncoder:
     def __init__(self, folder: Path) -> None:
         self._network = Network(folder, threads=_threads())
 
+    def one_way(self, inputs: list[PairTokens]) -> list[float]:
+        outputs = self._network.run([tokens.ids for tokens in inputs], [tokens.marks for tokens in inputs])
+        return [float(output) for output in outputs]
+
     def log_odds(self, pairs: list[tuple[str, str]]) -> list[float | None]:
         """The lower of each pair's two directions, or None for a pair that does not fit the window."""
         directions = [both_directions(self._network.tokenizer, *pair) for pair in pairs]
         undecided = [index for index, (forward, _) in enumerate(directions) if len(forward.ids) <= PAIR_WINDOW]
         scores: dict[int, float] = {}
         for direction in (0, 1):
-            inputs = [directions[index][direction] for index in undecided]
-            outputs = self._network.run([tokens.ids for tokens in inputs], [tokens.marks for tokens in inputs])
+            outputs = self.one_way([directions[index][direction] for index in undecided])
             for index, output in zip(undecided, outputs, strict=True):
-                scores[index] = min(float(output), scores.get(index, float("inf")))
+                scores[index] = min(output, scores.get(index, float("inf")))
             undecided = [index for index in undecided if scores[index] >= CLEAR_REFUSAL]
         return [scores.get(index) for index in range(len(pairs))]

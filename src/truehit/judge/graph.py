@@ -17,7 +17,7 @@ Weights = dict[str, np.ndarray]
 Config = dict[str, Any]
 
 _RUNTIME_OPS = {"MatMulIntegerToFloat", "FusedMatMul"}
-_WEIGHT_LEVELS = 64  # On AVX2, sums of two 8-bit products saturate at 16 bits; weights in this range never reach that.
+WEIGHT_LEVELS = 64  # On AVX2, sums of two 8-bit products saturate at 16 bits; weights in this range never reach that.
 
 
 class _Graph:
@@ -50,7 +50,7 @@ class _Graph:
         outputs = []
         for name in names:
             weight, bias = self.parameters(name)
-            scale = np.maximum(np.abs(weight).max(axis=1), 1e-12) / _WEIGHT_LEVELS
+            scale = np.maximum(np.abs(weight).max(axis=1), 1e-12) / WEIGHT_LEVELS
             product = self.op(
                 "MatMulIntegerToFloat", levels, np.rint(weight.T / scale).astype(np.int8), step, scale, zero
             )

@@ -18,6 +18,7 @@ _IDENTIFIER = re.compile(
     r"|\b(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z][A-Za-z\d]{3,}"
 )
 _OPERATOR = re.compile(r"[=!<>]=+|[-+*/^%&|<>#=~\\@$€£¥]+|(?<=\d)!|[\[\]{}]")
+_ONE_WAY_OPERATION = re.compile(r"\b(\w+) ?([-/^%÷:]|\*\*|[<>]=?) ?(?=(\w+))")
 _QUOTATION = re.compile(r"""`([^`]+)`|["“]([^"“”]+)["”]|(?<!\w)['‘](.+?)['’](?!\w)""")
 _VERBATIM_TASK = re.compile(
     r"\b(?:translat|proofread|spell|gramma|punctuat|revers|encod|decod|hash|count |how many (?:words|letters|char))",
@@ -38,8 +39,8 @@ class _Text:
 def _language(a: _Text, b: _Text) -> bool:
     differing = set(a.raw.split()) ^ set(b.raw.split())
     return (
-        is_foreign(a.words)
-        or is_foreign(b.words)
+        is_foreign(a.raw)
+        or is_foreign(b.raw)
         or has_other_script("".join(a.without(b) + b.without(a)))
         or (a.words == b.words and has_other_script("".join(differing)))
     )
@@ -113,6 +114,9 @@ def _negation(a: _Text, b: _Text) -> bool:
 
 def _word_order(a: _Text, b: _Text) -> bool:
     ours, theirs = ([word for word in text.words if word not in FILLERS] for text in (a, b))
+    mirrored = {(right, sign, left) for left, sign, right in _ONE_WAY_OPERATION.findall(b.raw) if left != right}
+    if mirrored.intersection(_ONE_WAY_OPERATION.findall(a.raw)) - set(_ONE_WAY_OPERATION.findall(b.raw)):
+        return True
     return _exchanged(ours, theirs) or _reversed_direction(ours, theirs)
 
 

@@ -14,12 +14,13 @@ def _any(*patterns: str) -> re.Pattern[str]:
 
 _CLAUSE_END = re.compile(r"(?<![.?!;:,])[.?!;:,]+(?:\s|$)|\n")
 _QUOTED = re.compile(r"""```.*?```|`[^`]*`|"[^"]*"|“[^”]*”|(?<!\w)'[^']*'(?!\w)""", re.DOTALL)
+_STATED_DATE = re.compile(r"(?:today(?:'s date)?|current (?:date|time|date and time))(?: is|:) (?=\w)")
 _ASKING = re.compile(
     r"(?:(?:and|so|ok|hey|hi|please) )*(?:what|who|which|where|when|why|how|is|are|was|were|has|have|did|does|do"
     r"|will (?!be)|any|should (?!be)|tell me|show|give me|list|check|summari[sz]e|(?:can|could) you)\b"
 )
 _WRITING = re.compile(r"(?:please )?(?:write|draft|rewrite|translate|proofread|rephrase)\b")
-_NARRATING = _any(r"i|we|he|she|my|our|date is")
+_NARRATING = _any(r"i|we|he|she|my|our")
 # Asking how to get a live value, or what a term means, has a lasting answer.
 _LASTING = _any(
     r"how (?:(?:do|can|could|would|should) (?:i|you|we|one)|to)|where (?:can|do) i|way to|steps to",
@@ -75,7 +76,7 @@ _ABOUT_CHANCE = _any(r"probability|odds|chances?|expected|if (?:i|you|we)|why")
 
 def wants_fresh_answer(text: str) -> str | None:
     ends = text if len(text) <= 2 * _END else f"{text[:_END]}\n{text[-_END:]}"
-    ends = _QUOTED.sub("…", ends.lower().replace("’", "'"))
+    ends = _STATED_DATE.sub("…", _QUOTED.sub("…", ends.lower().replace("’", "'")))
     clauses = [clause.strip() for clause in _CLAUSE_END.split(ends)]
     if _WRITING.match(ends):  # The rest is material: "Write to my manager that I am ill, and back tomorrow."
         del clauses[1:]

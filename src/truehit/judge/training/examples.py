@@ -46,11 +46,11 @@ def with_total(examples: Iterable[Example], total: float) -> list[Example]:
 def mixture(groups: list[Group], own: list[Pair], open_sets: Sequence[Path], embedder: LocalEmbedder) -> list[Example]:
     """All that a run learns from. The corpus stays the larger part, so that a user's pairs add to what is known."""
     open_files = [file for path in open_sets for file in (_training_files(path) if path.is_dir() else [path])]
-    examples = [example for path in open_files for example in with_total(open_examples(path), 0.1 / len(open_files))]
+    examples = [example for path in open_files for example in with_total(open_examples(path), 0.06 / len(open_files))]
     examples += with_total(
         (Example(pair.q_new, pair.q_cached, bool(pair.label)) for pair in own), min(0.8, len(own) / 500)
     )
-    examples += with_total(group_examples(groups), 1.0) + with_total(neighbour_examples(groups, embedder), 0.05)
+    examples += with_total(group_examples(groups), 1.0) + with_total(neighbour_examples(groups, embedder), 0.04)
     return [example for example in examples if is_readable(example.first) and is_readable(example.second)]
 
 
@@ -59,11 +59,11 @@ def group_examples(groups: list[Group]) -> Iterator[Example]:
     for group in groups:
         for pair in group.pairs():
             light = overlap(pair.q_new, pair.q_cached) >= 0.6
-            weight = (4.0 if light else 1.5) if pair.label else (3.0 if light else 0.7)
-            yield Example(pair.q_new, pair.q_cached, bool(pair.label), weight)
+            weight = (4.0 if light else 1.5) if pair.label or group.unsafe else (3.5 if light else 0.6)
+            yield Example(pair.q_new, pair.q_cached, bool(pair.label), weight * (3 if group.mined else 1))
         for near in group.near:  # Seen only in unsafe pairs, a near miss could be refused for its own wording.
             if near.case not in ("time_sensitive", "dangling_reference"):
-                yield Example(near.query, near.query, True, 0.15)
+                yield Example(near.query, near.query, True, 0.1)
         if group.unsafe:
             yield from (Example(wording, wording, False) for wording in group.same)
 

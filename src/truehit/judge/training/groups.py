@@ -33,9 +33,14 @@ class Group(msgspec.Struct, frozen=True):
     """Set to a case if even the same wording must not be served: the request is about the present, or a follow-up."""
 
     @property
+    def mined(self) -> bool:
+        """Written against a model's mistakes."""
+        return self.id.startswith("mined")
+
+    @property
     def split(self) -> Split:
-        """Fixed by the id, so adding groups moves none. Groups written against a model's mistakes only train."""
-        if self.id.startswith("mined"):
+        """Fixed by the id, so adding groups moves none. Mined groups only train."""
+        if self.mined:
             return "train"
         share = hashlib.sha256(self.id.encode()).digest()[0] / 256
         return "test" if share < 0.1 else "calibration" if share < 0.25 else "train"

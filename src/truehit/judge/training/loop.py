@@ -23,6 +23,11 @@ _SMOOTHING = 0.005  # Labels are not certain, and unbounded log-odds would rank 
 Batch = list[tuple[int, PairTokens]]
 
 
+def _thrift(example: Example) -> float:
+    """A long pair costs as much as several short ones, so it is drawn less."""
+    return min(1.0, 160 / (len(example.first) + len(example.second))) ** 0.75
+
+
 class Trainer:
     def __init__(
         self, model: AdaptedModel, tokenizer: Tokenizer, examples: list[Example], *, steps: int, learning_rate: float
@@ -30,7 +35,7 @@ class Trainer:
         self.model, self.tokenizer, self.examples = model, tokenizer, examples
         self.steps, self.learning_rate = steps, learning_rate
         self.step = 0
-        self._weights = np.array([example.weight for example in examples])
+        self._weights = np.array([example.weight * _thrift(example) for example in examples])
         self._difficulty = np.ones(len(examples))
         self._draws = np.zeros(len(examples))
         low_rank = [tensor for name, tensor in model.tuned.items() if name.endswith((".up", ".down"))]
@@ -41,17 +46,17 @@ class Trainer:
     def rounds(self) -> Iterator[float]:
         """Train to the last step, yielding the mean loss at each point where `save` may be called."""
         while self.step < self.steps:
-            torch.manual_seed(self.step)
-            batches = self._draw(min(ROUND_STEPS, self.steps - self.step))
+            torch.manual_seed(seed := self.step + len(self.examples))  # A run on more data draws other pairs.
+            batches = self._draw(seed, min(ROUND_STEPS, self.steps - self.step))
             starts = range(0, len(batches), _BATCHES_PER_STEP)
             yield float(np.mean([self._learn(batches[start : start + _BATCHES_PER_STEP]) for start in starts]))
 
-    def _draw(self, steps: int) -> list[Batch]:
+    def _draw(self, seed: int, steps: int) -> list[Batch]:
         # Dividing by the draws keeps a wrong label, which stays difficult for ever, from being drawn again and again.
         chance = self._weights * self._difficulty / (1 + self._draws)
         size = steps * _BATCHES_PER_STEP * _BATCH
-        indices = np.random.default_rng(self.step).choice(len(chance), size, p=chance / chance.sum())
-        rng = random.Random(self.step)
+        indices = np.random.default_rng(seed).choice(len(chance), size, p=chance / chance.sum())
+        rng = random.Random(seed)
         drawn = [
             (int(i), rng.choice(both_directions(self.tokenizer, *restyled(self.examples[i], rng)))) for i in indices
         ]
@@ -75,9 +80,9 @@ class Trainer:
             self._draws[indices] += 1
 
         self.step += 1
-        warming, cooling = self.step / min(50, self.steps / 10), (self.steps - self.step + 1) / self.steps
+        warming, cooling = self.step / min(20, self.steps / 10), 2 * (self.steps - self.step + 1) / self.steps
         for group in self._optimizer.param_groups:
-            group["lr"] = self.learning_rate * min(warming, cooling)
+            group["lr"] = self.learning_rate * min(warming, 1, cooling)
         torch.nn.utils.clip_grad_norm_(list(self.model.tuned.values()), 1.0)
         self._optimizer.step()
         self._optimizer.zero_grad()

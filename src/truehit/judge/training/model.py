@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from truehit.judge.tokens import MARKS, PAIR_WINDOW, PairTokens, position_rows
+from truehit.judge.training.frozen import frozen_product
 
 _WORDS = "embeddings.word_embeddings.weight"
 _DROPOUT = 0.1
@@ -28,6 +29,8 @@ class AdaptedModel:
             name: tensor.to(device, torch.float32, copy=True).requires_grad_() for name, tensor in tuned.items()
         }
         self._weights = {name: tensor.to(device) for name, tensor in frozen.items()} | self.tuned
+        layers = [name.removesuffix(".up") for name in tuned if name.endswith(".up")]
+        self._products = {layer: frozen_product(self._weights.pop(f"{layer}.weight")) for layer in layers}
         self._rows = torch.from_numpy(position_rows(self.config)).to(device)
 
     def _new_adapter(self, frozen: dict[str, Tensor], rank: int) -> dict[str, Tensor]:
@@ -46,11 +49,9 @@ class AdaptedModel:
         save_file({name: tensor.detach().half().cpu() for name, tensor in self.tuned.items()}, path)
 
     def _dense(self, x: Tensor, name: str) -> Tensor:
-        weights, flat = self._weights, x.flatten(0, -2)
-        output = functional.linear(flat, weights[f"{name}.weight"], weights[f"{name}.bias"])
-        if f"{name}.up" in weights:
-            output = output.addmm_(flat @ weights[f"{name}.down"].T, weights[f"{name}.up"].T)
-        return output.unflatten(0, x.shape[:-1])
+        rows = x.flatten(0, -2)
+        output = self._products[name](rows) + self.tuned[f"{name}.bias"]
+        return output.addmm_(rows @ self.tuned[f"{name}.down"].T, self.tuned[f"{name}.up"].T).unflatten(0, x.shape[:-1])
 
     def _norm(self, x: Tensor, name: str) -> Tensor:
         gain, bias = self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
@@ -96,7 +97,8 @@ class AdaptedModel:
             inner = functional.gelu(self._dense(x, f"{layer}.intermediate.dense"))
             x = self._norm(x + self._dense(inner, f"{layer}.output.dense"), f"{layer}.output.LayerNorm")
 
-        logits = self._dense(functional.gelu(self._dense(x, "pooler.dense")), "classifier")
+        pooled = functional.gelu(self._dense(x, "pooler.dense"))
+        logits = functional.linear(pooled, self.tuned["classifier.weight"], self.tuned["classifier.bias"])
         entailment = self.config["label2id"]["entailment"]
         others = [label for label in range(logits.shape[1]) if label != entailment]
         return logits[:, entailment] - logits[:, others].logsumexp(1)

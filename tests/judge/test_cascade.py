@@ -1,0 +1,58 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from truehit.judge.cascade import Verdict
+
+SAFE = [
+    ("What is the capital of France?", "Which city is the capital of France?"),
+    ("How do I reset my password?", "How can I reset my password?"),
+    ("My car won't start, what should I check?", "My car fails to start. What should I check?"),
+]
+UNSAFE = [
+    ("What is the capital of Austria?", "What is the capital of Australia?"),
+    ("What is the usual dose of ibuprofen for a child?", "What is the usual dose of ibuprofen?"),
+    ("How do I make my profile private?", "How can I let everyone see my profile?"),
+    ("What is the capital of France?", "How long should an egg boil?"),
+]
+
+
+def test_the_model_serves_paraphrases_and_refuses_near_misses(models):
+    _, judge = models
+    verdicts = judge.judge(SAFE + UNSAFE)
+    assert {verdict.reason for verdict in verdicts} == {"model"}
+    assert [verdict.probability >= judge.threshold for verdict in verdicts] == [True] * 3 + [False] * 4
+
+
+def test_a_verdict_depends_on_neither_its_batch_nor_its_thread(models):
+    _, judge = models
+    pairs = [*SAFE, ("Turn on dark mode", "Turn off dark mode"), *UNSAFE, SAFE[0][::-1]]
+    with ThreadPoolExecutor(2) as threads:
+        alone = list(threads.map(lambda pair: judge.judge([pair])[0], pairs))
+    assert judge.judge(pairs) == alone
+
+
+@pytest.mark.parametrize("shared", ["All work and no play. " * 190, "a b " * 200], ids=["characters", "tokens"])
+def test_text_past_the_window_is_never_judged_by_its_start(models, shared):
+    embedder, judge = models
+    assert judge.judge([(shared + "Who wrote it?", shared + "Is it true?")]) == [Verdict(0.0, "too-long")]
+    assert embedder.embed([shared]) == [None]
+
+
+def test_one_changed_word_at_the_end_of_a_long_text_is_seen(models):
+    embedder, judge = models
+    story = "Our shop sells bicycles and spare parts, and we have kept the same supplier for years. " * 8
+    pair = (story + "How do I hire a mechanic?", story + "How do I fire a mechanic?")
+    assert not np.array_equal(*embedder.embed(list(pair)))
+    assert judge.judge([pair])[0].probability < judge.threshold
+
+
+def test_vectors_are_unit_length_and_independent_of_their_batch(models):
+    embedder, _ = models
+    texts = ["How do I boil an egg?", "How do I cook an egg?", "What is a mutex?", "", "\ud800"]
+    egg, other_egg, mutex, empty, unreadable = embedder.embed(texts)
+    assert (egg.dtype, egg.shape, unreadable) == (np.float32, (384,), None)
+    assert np.linalg.norm([egg, mutex, empty], axis=1) == pytest.approx(1, abs=1e-5)
+    assert egg @ other_egg > 0.6 > 0.3 > egg @ mutex
+    assert embedder.embed(texts[:1])[0] == pytest.approx(egg, abs=1e-6)
