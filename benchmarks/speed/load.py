@@ -38,14 +38,14 @@ class Load:
         return sum(count for (_, reason), count in self.counts.items() if reason in SHED) / self.counts.total()
 
 
-def saturate(url: str, bodies: Iterable[dict[str, Any]], seconds: int) -> Load:
+def saturate(url: str, bodies: Iterable[dict[str, Any]], seconds: int, key: str = KEY) -> Load:
     with tempfile.NamedTemporaryFile("w") as file:
         file.writelines(json.dumps(body) + "\n" for body in bodies)
         file.flush()
         script = str(Path(__file__).with_name("load.lua"))
         options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout", "30s", "-s", script]
         output = subprocess.check_output(
-            ["wrk", *options, url + PATHS["chat"], "--", file.name, HEADERS["authorization"]], text=True
+            ["wrk", *options, url + PATHS["chat"], "--", file.name, f"Bearer {key}"], text=True
         )
     counts = Counter({(name, why): int(count) for name, why, count in re.findall(r"counted (\S+) (\S+) (\d+)", output)})
     assert not any(name == "error" for name, _ in counts), counts
