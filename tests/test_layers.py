@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
-
 import semantic_cache
+
 import truehit
 
 LAYERS = ["cli", "workflows", "proxy", "cache", "compact", "judge", "verifier", "wire", "usage"]

@@ -42,6 +42,16 @@ async def test_an_entry_and_its_refresh_reach_another_worker(start):
     assert [b"Answer 2" in (await other.ask(question)).body for question in (Q, PARAPHRASE)] == [True, True]
 
 
+async def test_a_refreshed_paraphrase_replaces_the_answer_that_another_worker_remembers(start):
+    one, other = await start(), await start()
+    await one.outcomes(Q, PARAPHRASE)
+    await one.engine.flush()
+    await other.ask(PARAPHRASE, headers={"cache-control": "no-cache"})
+    await other.engine.flush()
+    await one.engine.shelf.catch_up()
+    assert b"Answer 2" in (await one.ask(PARAPHRASE)).body
+
+
 async def test_the_store_stays_within_its_size_and_keeps_the_newest(start, provider):
     proxy = await start(max_size="200KB", semantic=False)
     provider.script.extend([{"text": "x" * 20_000}] * 30)

@@ -28,6 +28,7 @@ IMAGE = {"type": "image_url", "image_url": {"url": "https://example.com/webcam.p
         ("responses", Q, {"prompt_cache_options": {"prewarm": True}}, "side-effect"),
         ("messages", Q, {"container": "container_1"}, "server-state"),
         ("messages", Q, {"max_tokens": 0}, "side-effect"),
+        ("chat", "16 characters", {"system": "Today is Monday. Generate a random password."}, "random-or-new"),
         ("messages", "Generate a random password", {}, "random-or-new"),
     ],
 )
@@ -65,9 +66,20 @@ async def test_a_provider_tool_matters_only_when_the_answer_used_it(proxy, provi
     assert (await proxy.report()).reasons["not-stored"] == {"provider-tool": 1}
 
 
-async def test_a_translators_input_is_never_swapped_for_a_paraphrase(proxy, protocol):
-    system = "Translate the user's message into French."
-    assert await proxy.outcomes(Q, PARAPHRASE, Q, protocol=protocol, system=system) == ["miss", "miss", "exact"]
+@pytest.mark.parametrize(
+    "task",
+    [
+        {"system": "You are an expert at translating into French."},
+        {
+            "history": [
+                {"role": "user", "content": "Fix my grammar from now on."},
+                {"role": "assistant", "content": "OK"},
+            ]
+        },
+    ],
+)
+async def test_a_translators_input_is_never_swapped_for_a_paraphrase(proxy, protocol, task):
+    assert await proxy.outcomes(Q, PARAPHRASE, Q, protocol=protocol, **task) == ["miss", "miss", "exact"]
 
 
 async def test_a_caller_can_ask_for_exact_hits_only(proxy):

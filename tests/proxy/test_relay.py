@@ -67,6 +67,29 @@ async def test_a_client_that_leaves_alone_ends_the_upstream_call(proxy, provider
     assert (await proxy.ask(Q)).cache == "miss"
 
 
+async def test_a_hung_call_does_not_capture_the_retries(proxy, provider):
+    provider.script.append({"gate": asyncio.Event()})
+    leader = asyncio.create_task(proxy.ask(Q))
+    await until(lambda: provider.calls)
+    (flight,) = proxy.engine.flights.values()
+    twin = asyncio.create_task(proxy.ask(Q))
+    await until(lambda: flight.followers)
+    leader.cancel()
+    await until(lambda: flight.deserted)
+    assert b"Answer 2" in (await proxy.ask(Q)).body
+    twin.cancel()
+    await until(lambda: provider.abandoned)
+
+
+async def test_a_browser_can_read_a_hit_only_with_a_key(proxy):
+    origin = {"origin": "https://app.example"}
+    await proxy.ask(Q)
+    assert (await proxy.ask(Q, headers=origin)).headers["access-control-allow-origin"] == origin["origin"]
+    for _ in range(2):
+        async with proxy.session.post(proxy.url + CHAT, json=request_for("chat", Q), headers=origin) as keyless:
+            assert "access-control-allow-origin" not in keyless.headers
+
+
 async def test_twins_of_a_failed_call_ask_for_themselves(proxy, provider):
     provider.script.append({"gate": (gate := asyncio.Event()), "stop": "length"})
     replies = asyncio.gather(*(proxy.ask(Q) for _ in range(3)))
@@ -121,8 +144,9 @@ async def test_a_websocket_gets_the_status_on_which_codex_falls_back(proxy):
     assert (await proxy.send("/v1/responses", method="GET", headers=upgrade)).status == 426
 
 
-async def test_half_a_surrogate_pair_is_left_to_the_upstream(proxy):
-    reply = await proxy.ask("a cut emoji \ud83d and more")
+@pytest.mark.parametrize("text", ["a cut emoji \ud83d and more", "a cut emoji \ud83d"], ids=["inside", "last"])
+async def test_half_a_surrogate_pair_is_left_to_the_upstream(proxy, text):
+    reply = await proxy.ask(text)
     assert (reply.status, reply.cache, reply.reason) == (200, "bypass", "unreadable")
 
 

@@ -72,7 +72,13 @@ def test_labels_that_a_server_repeats_are_not_joined():
 
 def test_two_calls_under_one_index_are_not_merged_into_one():
     deltas = [{"tool_calls": [{"index": 0, "id": name, "function": {"name": "f"}}]} for name in "ab"]
-    assert not tapped(CHAT, chat_stream(*deltas)).complete
+    calls = tapped(CHAT, chat_stream(*deltas)).reply["choices"][0]["message"]["tool_calls"]
+    assert [call["id"] for call in calls] == ["a", "b"]
+
+
+def test_a_later_stop_does_not_hide_a_cut():
+    cut = b"".join(frames_for("chat", reply_for("chat", "It is", stop="length"))[:-1])
+    assert CHAT.flaw(tapped(CHAT, cut + chat_stream()).reply) == "abnormal-stop"
 
 
 def test_responses_items_come_from_their_done_events():

@@ -97,17 +97,20 @@ class Cache:
         try:
             lookup = await asyncio.shield(asyncio.wrap_future(looking))
             reply = lookup.answer() if lookup.hit else _reply(await _invoke(call, question), lookup.request.protocol)
-            return _answer(lookup, reply)
+            return _answer(lookup, reply if lookup.hit else _as_json(reply))  # The caller may edit its copy.
         finally:
             # Also when cancelled in mid-lookup, or its twins would wait for a call that is never made.
             looking.add_done_callback(lambda done: self._settle_soon(done, reply))
 
-    def mark(self, hit_id: str, *, right: bool, tenant: str = "") -> bool:
-        """Say whether a hit was right. A pair marked wrong is never served again. False if there is no such hit."""
-        return run_sync(self._mark(hit_id, right, tenant))
+    def mark(self, hit_id: str, *, right: bool, tenant: str = "", **end_user: Any) -> bool:
+        """Say whether a hit was right. A pair marked wrong is never served again. False if there is no such hit.
 
-    async def amark(self, hit_id: str, *, right: bool, tenant: str = "") -> bool:
-        return await _bridged(self._mark(hit_id, right, tenant))
+        If the request named its end user, give the same `user`, `safety_identifier` or `metadata`.
+        """
+        return run_sync(self._mark(hit_id, right, tenant, end_user))
+
+    async def amark(self, hit_id: str, *, right: bool, tenant: str = "", **end_user: Any) -> bool:
+        return await _bridged(self._mark(hit_id, right, tenant, end_user))
 
     def purge(
         self, *, namespace: str | None = None, model: str | None = None, older_than: Any = None, id: str | None = None
@@ -180,9 +183,9 @@ class Cache:
         if not looked.exception() and not (lookup := looked.result()).hit:
             asyncio.run_coroutine_threadsafe(self._settle(lookup, reply), background_loop())
 
-    async def _mark(self, hit_id: str, right: bool, tenant: str) -> bool:
+    async def _mark(self, hit_id: str, right: bool, tenant: str, end_user: Json) -> bool:
         engine = self._open()
-        owner = tenant_of(Caller(credentials=[tenant]), {}, engine.shelf.secret, engine.settings.share)
+        owner = tenant_of(Caller(credentials=[tenant]), end_user, engine.shelf.secret, engine.settings.share)
         return await engine.mark(hit_id, right=right, tenant=owner)
 
 

@@ -59,7 +59,7 @@ class Engine(Runtime):
 
     async def _find(self, lookup: Lookup, *, coalesce: bool) -> None:
         assert lookup.keys
-        if flight := self.flights.get(lookup.keys.exact):
+        if (flight := self.flights.get(lookup.keys.exact)) and not flight.deserted:
             await _follow(flight)
             if self._find_in_memory(lookup):
                 lookup.reason = "coalesced"
@@ -134,6 +134,8 @@ class Engine(Runtime):
             # Had the shadowed hit been served, there would be no new reply to store.
             if lookup.keys and not shadowed and (flaw := self._store(lookup, reply, usage)):
                 self.ledger.record(model, "not-stored", flaw, NO_USAGE)
+        elif reply is not None and lookup.keys:
+            self.ledger.record(model, "not-stored", "cut-short", NO_USAGE)
         self._land(lookup)
         return usage
 
@@ -177,7 +179,8 @@ class Engine(Runtime):
 
     def _land(self, lookup: Lookup) -> None:
         if lookup.flight and lookup.keys:
-            del self.flights[lookup.keys.exact]
+            if self.flights.get(lookup.keys.exact) is lookup.flight:
+                del self.flights[lookup.keys.exact]
             lookup.flight.landed.set()
             lookup.flight = None
 
@@ -189,3 +192,4 @@ async def _follow(flight: Flight) -> None:
             await asyncio.wait_for(flight.landed.wait(), MAX_FOLLOWER_WAIT_SECONDS)
     finally:
         flight.followers -= 1
+        flight.end_if_unwanted()

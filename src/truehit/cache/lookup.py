@@ -2,7 +2,7 @@
 
 import asyncio
 from time import perf_counter, time
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -20,6 +20,12 @@ class Flight:
     def __init__(self) -> None:
         self.landed = asyncio.Event()
         self.followers = 0
+        self.deserted: asyncio.Task[Any] | None = None
+        """The call, once its own client has left. It may be hanging, so a retry must not join it."""
+
+    def end_if_unwanted(self) -> None:
+        if self.deserted and not self.followers and not self.landed.is_set():
+            self.deserted.cancel()
 
 
 class Hit(msgspec.Struct, gc=False):

@@ -1,6 +1,7 @@
 """What may be cached, and in which tier. No I/O."""
 
 import re
+from functools import lru_cache
 
 from truehit.cache.request import Request
 from truehit.judge.guards import wants_fresh_answer
@@ -11,12 +12,13 @@ MAX_ENTRY_BYTES = 8 * 2**20
 
 # Under such instructions the user's text is material to work on, so a paraphrase needs an answer of its own.
 _WORKS_ON_THE_WORDING = re.compile(
-    r"\b(?:translat(?:e|or|ion)|proof-?read|copy-?edit|transcrib|transliterat|paraphrase|re-?(?:write|phrase|word)\b"
+    r"\b(?:translat|proof-?read|copy-?edit|transcrib|transliterat|paraphras|re-?(?:writ|phras|word)|übersetz|tradu[czi]"
     r"|spell-?check|echo\b|repeat (?:back|the|what|every)|redact|anonymi[sz]e|tokeni[sz]e|(?:upper|lower)-?case"
     r"|(?:fix|correct|check|improve)\w* (?:\w+'?s? ){0,3}(?:grammar|spelling|typos|punctuation|writing|wording)"
     r"|count\w* (?:\w+ ){0,3}(?:words|letters|characters|syllables))"
 )
 _TASK_STATEMENT_CHARACTERS = 1_000
+_RANDOM = "random-or-new"
 
 
 def bypass_reason(request: Request, reading: Reading, *, cache_sampled: bool) -> str | None:
@@ -41,7 +43,9 @@ def fresh_answer_reason(reading: Reading) -> str | None:
     """Why the user's words rule out both tiers, if they do."""
     # Claude Code adds reminders, today's date among them, to what the user typed.
     typed = (text for text in reading.latest_user_text if not text.startswith("<system-reminder>"))
-    return next(filter(None, map(wants_fresh_answer, typed)), None)
+    if reason := next(filter(None, map(wants_fresh_answer, typed)), None):
+        return reason
+    return _RANDOM if any(_orders_something_random(_opening(text)) for text in reading.instructions) else None
 
 
 def exact_only_reason(reading: Reading) -> str | None:
@@ -52,9 +56,24 @@ def exact_only_reason(reading: Reading) -> str | None:
         return "too-long"
     if reading.provider_keeps_reply:
         return "stored-by-provider"
-    if any(_WORKS_ON_THE_WORDING.search(text[:_TASK_STATEMENT_CHARACTERS].lower()) for text in reading.instructions):
+    if any(_works_on_the_wording(_opening(text)) for text in (*reading.instructions, *reading.earlier_user_text)):
         return "wording-matters"
     return None
+
+
+def _opening(text: str) -> str:
+    return text[:_TASK_STATEMENT_CHARACTERS]
+
+
+@lru_cache(maxsize=1024)
+def _works_on_the_wording(instructions: str) -> bool:
+    return bool(_WORKS_ON_THE_WORDING.search(instructions.lower()))
+
+
+@lru_cache(maxsize=1024)
+def _orders_something_random(instructions: str) -> bool:
+    """Talk of the present does not count here: system prompts state the date."""
+    return any(wants_fresh_answer(sentence) == _RANDOM for sentence in re.split(r"(?<=[.!?])\s|\n", instructions))
 
 
 def _wants_logprobs(body: Json) -> bool:

@@ -24,7 +24,8 @@ _HARMLESS = re.compile(
     | pragma | priority | date | dnt | via | forwarded | x-forwarded-(for|host|proto|port|server) | x-real-ip
     | proxy-.* | sec-.* | cf-(ray|connecting-ip|ipcountry|visitor) | cdn-loop | x-envoy-.* | x-request-start
     | traceparent | tracestate | baggage | b3 | x-b3-.* | sentry-trace | x-datadog-.* | x-cloud-trace-context | newrelic
-    | .*(request|correlation|trace|session|conversation|thread)[-_]?id | (x-)?idempotency-key | x-session-affinity
+    | .*(request|correlation|trace)[-_]?id | (x-)?idempotency-key
+    | (x-)?(parent-)?(session|conversation|thread)[-_]?id | x-session-affinity
     | x-stainless-.* | x-codex-.* | x-claude-code-.* | x-opencode-.* | anthropic-dangerous-direct-browser-access""",
     re.VERBOSE,
 )

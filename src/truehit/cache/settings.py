@@ -14,7 +14,7 @@ SYNC_SECONDS = 0.1
 """How often a worker writes what it has, and hears of what others changed."""
 
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
-Url = Annotated[str, msgspec.Meta(pattern=r"^https?://[^/\s]+\S*$")]
+Url = Annotated[str, msgspec.Meta(pattern=r"^https?://[^/\s@]+(/\S*)?$")]
 
 
 class _Quantity(float):

@@ -62,6 +62,7 @@ class Shelf:
             case Block(pair, blocked):
                 (self.blocks.add if blocked else self.blocks.discard)(pair)
             case Replacement(key, old_id):
+                self._approvals.pop(key, None)
                 if (entry := self._entries.get(key)) and entry.id == old_id:
                     del self._entries[key]
             case Purge():
@@ -103,6 +104,7 @@ class Shelf:
 
     def add_entry(self, entry: Entry) -> None:
         self._entries.pop(entry.key, None)
+        self._approvals.pop(entry.key, None)
         _remember(self._entries, entry)
         if self._has_room(entry.size):
             self._unsaved.entries[entry.key] = entry

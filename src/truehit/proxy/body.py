@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import io
+import re
 import sys
 import zlib
 from collections.abc import Callable
@@ -25,6 +26,7 @@ MAX_VALUES = 1_000_000
 _LARGEST_BODIES_AT_ONCE = 3
 _LEAST_ROOM_BYTES = 128 * 2**20
 _ORDINARY_BODY_BYTES = 2**20
+_ENDS_AFTER_HALF_A_PAIR = re.compile(rb'\\ud[89ab]..".*}', re.IGNORECASE)
 _decode_object = msgspec.json.Decoder(dict).decode
 _DECOMPRESSORS: dict[str, Callable[[bytes, int], bytes]] = {
     "gzip": lambda data, most: gzip.GzipFile(fileobj=io.BytesIO(data)).read(most),
@@ -90,7 +92,7 @@ def _parse(raw: bytes, decode: Callable[[bytes], Json]) -> Json | None:
         raise too_deep() from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         # JavaScript clients write half a surrogate pair when they cut a text. That is valid JSON, but not to msgspec.
-        if "surrogate" in str(error):
+        if "surrogate" in str(error) or _ENDS_AFTER_HALF_A_PAIR.search(raw[-12:]):
             return None
         raise Refusal(400, "bad-json", f"the body is not a valid JSON object: {error}") from None
 

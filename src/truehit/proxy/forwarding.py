@@ -26,7 +26,6 @@ class Forwarder:
     def __init__(self, settings: Settings, engine: Engine) -> None:
         self.upstream = Upstream(settings)
         self._settings, self._engine = settings, engine
-        self._orphans: set[asyncio.Task[web.StreamResponse]] = set()
         self._warming = None
         if settings.warm_prefixes:
             from truehit.proxy.warming import Warming
@@ -43,18 +42,16 @@ class Forwarder:
         asked = lookup.request
         account = _Account(settle)
         exchange = self._exchange(relay, call, asked.protocol, asked, cache_headers(lookup), account)
-        if not lookup.flight:
+        if not (flight := lookup.flight):
             return await exchange
         # When a client leaves, its handler is cancelled. The call goes on if others are waiting for its reply.
         task = asyncio.create_task(exchange)
         try:
             return await asyncio.shield(task)
         except asyncio.CancelledError:
-            self._orphans.add(task)
-            task.add_done_callback(self._orphans.discard)
             task.add_done_callback(lambda _: account.settle())
-            if not relay.others_wait:
-                task.cancel()
+            flight.deserted = task
+            flight.end_if_unwanted()
             raise
 
     async def pass_through(
@@ -101,6 +98,9 @@ class Forwarder:
                 account.tap = tap_for(source, protocol, asked_for_stream=bool(asked and asked.body.get("stream")))
                 merged = reply_headers(source)
                 merged.update(headers)
+                if asked and asked.caller.credentials:
+                    # Cookies are part of the tenant, so a load balancer's rotating one would end all hits.
+                    merged.popall("set-cookie", None)
                 on_first_byte = turn.warmed if turn and source.status == 200 else None
                 return await relay.run(source, merged, account.tap, account.settle, on_first_byte)
         except UPSTREAM_FAILURES as error:

@@ -16,7 +16,7 @@ from truehit.errors import InputError
 from truehit.proxy.body import BodyReader, too_deep
 from truehit.proxy.errors import Refusal
 from truehit.proxy.forwarding import Forwarder, cache_headers
-from truehit.proxy.routing import Router, api_path, cached_protocol
+from truehit.proxy.routing import Router, cached_protocol
 from truehit.proxy.settings import Settings
 from truehit.proxy.upstream import Call
 
@@ -62,10 +62,9 @@ class Proxy:
         caller = self.caller_of(request)
         if headers.get("upgrade", "").lower() == "websocket":
             raise Refusal(426, "websocket", "WebSockets are not proxied; use HTTP")  # Codex falls back on this status.
-        path = api_path(request.rel_url)
-        root, url = self._router.target(path, request.rel_url.raw_query_string, headers, caller.credentials)
+        root, url = self._router.target(request.rel_url, headers, caller.credentials)
         call = Call(request.method, root, url, headers, await self._bodies.read(request))
-        protocol = cached_protocol(request.method, path)
+        protocol = cached_protocol(request.method, request.rel_url)
         if not protocol:
             return await self.forwarder.pass_through(request, call, None, "other-path", started)
         body = await self._bodies.parse(call.body, headers.get("content-encoding", ""))
@@ -92,6 +91,9 @@ class Proxy:
         headers = cache_headers(lookup)
         headers["x-truehit-id"] = lookup.hit.id
         headers["age"] = str(int(lookup.hit.age))
+        # A browser sends a key only after a preflight, which the upstream has answered.
+        if request.caller.credentials and (origin := call.headers.get("origin", "")) and origin.isascii():
+            headers |= {"access-control-allow-origin": origin, "access-control-expose-headers": "*", "vary": "origin"}
         if request.body.get("stream"):
             headers["content-type"] = "text/event-stream; charset=utf-8"
             body = request.protocol.stream(answer, request.body)

@@ -21,10 +21,6 @@ class Relay:
         self.request, self._flight, self._patience = request, flight, patience
         self._client_left = False
 
-    @property
-    def others_wait(self) -> bool:
-        return bool(self._flight and self._flight.followers)
-
     async def run(
         self,
         source: aiohttp.ClientResponse,
@@ -61,7 +57,7 @@ class Relay:
                     if tap.complete:
                         done()
                 await self._write(response, chunk)
-                if self._client_left and not self.others_wait:
+                if self._client_left and not (self._flight and self._flight.followers):
                     return response
         except UPSTREAM_FAILURES:
             # The client must see the break too. A clean end would pass a part off as the whole.

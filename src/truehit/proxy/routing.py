@@ -19,12 +19,13 @@ _ANTHROPIC_ONLY = frozenset({"messages", "complete"})
 _API_NAMES = _OPENAI_ONLY | _ANTHROPIC_ONLY | {"models", "files"}
 # Such a base URL already names its API version, as Gemini's /v1beta/openai and Azure's /openai/deployments/x do.
 _VERSIONED = re.compile(r"/v\d\w*(/|$)|/deployments/")
+_AZURE_PREFIX = re.compile(r"^/openai(/deployments/[^/]+|/v1)?")
 _DOT_SEGMENT = re.compile(r"(^|[/\\])\.\.?([/\\;]|$)")
 _OPENAI_CLIENT = re.compile(r"openai|codex", re.IGNORECASE)
 _OPENAI_KEYS = ("sk-proj-", "sk-svcacct-", "sk-admin-")
 
 
-def api_path(url: URL) -> str:
+def _api_path(url: URL) -> str:
     """The request's path, with `/v1` added where the client's base URL left it out."""
     path = url.raw_path
     if path in _CACHED_PATHS:
@@ -34,8 +35,10 @@ def api_path(url: URL) -> str:
     return f"/v1{path}" if path.split("/")[1] in _API_NAMES else path
 
 
-def cached_protocol(method: str, path: str) -> Protocol | None:
-    return _CACHED_PATHS.get(path) if method == "POST" else None
+def cached_protocol(method: str, url: URL) -> Protocol | None:
+    if method != "POST":
+        return None
+    return _CACHED_PATHS.get(url.raw_path) or _CACHED_PATHS.get(_AZURE_PREFIX.sub("/v1", _api_path(url)))
 
 
 class Router:
@@ -44,14 +47,18 @@ class Router:
         self._fixed = upstream is not None
         self._root = str(base.with_query(None).with_fragment(None)).rstrip("/").removesuffix("/v1")
         self._query = base.raw_query_string
-        self._versioned = bool(_VERSIONED.search(URL(self._root).path)) and not base.path.rstrip("/").endswith("/v1")
+        self._own_path = "" if base.path.rstrip("/").endswith("/v1") else base.path.rstrip("/")
+        self._versioned = bool(_VERSIONED.search(self._own_path))
 
-    def target(self, path: str, query: str, headers: Mapping[str, str], credentials: list[str]) -> tuple[str, str]:
+    def target(self, url: URL, headers: Mapping[str, str], credentials: list[str]) -> tuple[str, str]:
         """The upstream's root, and the whole URL to call."""
+        path = _api_path(url)
+        if self._own_path:
+            path = url.raw_path  # Such an upstream may have no /v1 at all, so the client's spelling stands.
         root = self._root if self._fixed else _default_provider(path, headers, credentials)
         if self._versioned and path.startswith("/v1/") and "anthropic-version" not in headers:
             path = path.removeprefix("/v1")
-        query = "&".join(filter(None, (self._query, query)))
+        query = "&".join(filter(None, (self._query, url.raw_query_string)))
         return root, f"{root}{path}?{query}" if query else root + path
 
 

@@ -12,7 +12,7 @@ from truehit.wire.turns import Turns
 
 _NORMAL_STOPS = ("stop", "tool_calls", "function_call")
 # Some servers repeat these in every delta. Every other string in a delta is a piece of a longer one.
-_LABELS = frozenset({"role", "id", "type", "format"})
+_LABELS = frozenset({"role", "id", "type", "format", "channel"})
 _CHUNK_ONLY = frozenset({"choices", "obfuscation"})
 _SENT_LAST = frozenset({"choices", "usage"})
 
@@ -42,7 +42,9 @@ class ChatAssembler(Assembler):
             choice = self._choices[index]
             _merge(choice["message"], piece.pop("delta", None) or {})
             for name, value in piece.items():
-                if name != "message" and (value or name not in choice):
+                # A gateway's closing "stop" must not hide the "length" before it.
+                was_cut = name == "finish_reason" and choice.get(name) not in (None, "", *_NORMAL_STOPS)
+                if name != "message" and not was_cut and (value or name not in choice):
                     choice[name] = value
 
 
@@ -57,10 +59,7 @@ def _merge(target: Json, delta: Json) -> None:
             _merge(known, value)
         elif type(value) is not str:
             target[name] = known if value is None else value
-        elif name in _LABELS:
-            if value and value != known:
-                raise ValueError(f"a delta changed its {name}")
-        elif name != "name" or value != known:
+        elif name not in _LABELS and (name != "name" or value != known):
             del known
             append_text(target, name, value)
 
@@ -68,8 +67,9 @@ def _merge(target: Json, delta: Json) -> None:
 def _merge_items(items: list[Any], pieces: list[Any]) -> list[Any]:
     for piece in pieces:
         index = piece.get("index") if type(piece) is dict else None
-        begun = None if index is None else next((item for item in items if item.get("index") == index), None)
-        if begun is None:
+        begun = None if index is None else next((item for item in reversed(items) if item.get("index") == index), None)
+        # Some servers give every item index 0, so another id or type starts another item.
+        if begun is None or any(begun.get(name) and piece.get(name) and begun[name] != piece[name] for name in _LABELS):
             items.append(piece)
         else:
             _merge(begun, piece)
@@ -92,10 +92,7 @@ class Chat(Protocol):
             uncacheable = "server-state"
         elif prewarms(request):
             uncacheable = "side-effect"
-        elif turns.points_outside:
-            uncacheable = "outside-content"
-        stored = bool(request.get("store"))
-        return Reading(context, turns.question, turns.latest_user_text, turns.instructions, uncacheable, stored)
+        return turns.reading(context, uncacheable, provider_keeps_reply=bool(request.get("store")))
 
     def assembler(self) -> Assembler:
         return ChatAssembler()

@@ -93,10 +93,8 @@ class Messages(Protocol):
             uncacheable = "server-state"
         elif request.get("max_tokens") == 0 or request.get("diagnostics") is not None:
             uncacheable = "side-effect"
-        elif turns.points_outside:
-            uncacheable = "outside-content"
-        instructions = texts({"content": system}) + turns.instructions
-        return Reading(context, turns.question, turns.latest_user_text, instructions, uncacheable, False)
+        turns.instructions += texts({"content": system})
+        return turns.reading(context, uncacheable, provider_keeps_reply=False)
 
     def assembler(self) -> Assembler:
         return MessagesAssembler()

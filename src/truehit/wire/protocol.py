@@ -22,6 +22,8 @@ class Reading(msgspec.Struct, gc=False):
     question: str | None
     """The text that a semantic hit may differ in. None unless a user's text ends the conversation."""
     latest_user_text: list[str]
+    earlier_user_text: list[str]
+    """Without `question`, and without the middle of a long conversation."""
     instructions: list[str]
     """The system and developer text."""
     uncacheable: str | None

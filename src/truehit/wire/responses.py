@@ -7,7 +7,7 @@ import msgspec
 
 from truehit.usage import Usage
 from truehit.wire.openai_fields import ECHOED, IRRELEVANT, prewarms
-from truehit.wire.protocol import Assembler, Json, Protocol, Reading, without
+from truehit.wire.protocol import Assembler, Json, Protocol, Reading, append_text, without
 from truehit.wire.sse import typed_frame
 from truehit.wire.turns import Turns
 
@@ -42,7 +42,9 @@ class ResponsesAssembler(Assembler):
     def feed(self, data: bytes) -> None:
         event = msgspec.json.decode(data)
         kind = event["type"]
-        if kind == "response.output_item.done":
+        if type(event.get("delta")) is str:
+            append_text(self.reply, "content", event["delta"])  # To estimate the cost of a stream that is cut.
+        elif kind == "response.output_item.done":
             self._items.append((event.get("output_index", len(self._items)), event["item"]))
         elif kind in _TERMINAL:
             self.reply = dict(event["response"])
@@ -70,12 +72,9 @@ class Responses(Protocol):
             uncacheable = "server-state"
         elif prewarms(request):
             uncacheable = "side-effect"
-        elif turns.points_outside:
-            uncacheable = "outside-content"
         if type(instructions := request.get("instructions")) is str:
             turns.instructions.append(instructions)
-        stored = request.get("store") is not False
-        return Reading(context, turns.question, turns.latest_user_text, turns.instructions, uncacheable, stored)
+        return turns.reading(context, uncacheable, provider_keeps_reply=request.get("store") is not False)
 
     def assembler(self) -> Assembler:
         return ResponsesAssembler()

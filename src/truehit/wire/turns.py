@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from truehit.wire.protocol import Json, without
+from truehit.wire.protocol import Json, Reading, without
 
 _CACHE_MARKS = frozenset({"cache_control", "prompt_cache_breakpoint"})
 _LINKS = ("image_url", "video_url", "audio_url", "file_url")
 _MAY_POINT_OUTSIDE = frozenset({*_LINKS, "file_id", "file", "source", "audio"})
 _TEXT_TYPES = ("text", "input_text")
+_OPENING_TURNS, _CLOSING_TURNS = 4, 3
 
 
 class Turns:
@@ -18,12 +19,26 @@ class Turns:
         """Some content is given by a link or an id, so it can change while the request stays the same."""
         self.context = self.unmarked(turns)
         messages = [turn for turn in self.context if type(turn) is dict] if type(turns) is list else []
-        self.instructions = [
-            text for turn in messages if turn.get("role") in ("system", "developer") for text in texts(turn)
-        ]
         said = (texts(turn) for turn in reversed(messages) if turn.get("role") == "user")
         self.latest_user_text = next(filter(None, said), [])
         self.question = self._take_question() if messages and messages[-1] is self.context[-1] else None
+        # A user sets a standing task at the start of a conversation, or just before the question.
+        setting = (*messages[:_OPENING_TURNS], *messages[_OPENING_TURNS:][-_CLOSING_TURNS:])
+        self.earlier_user_text = [text for turn in setting if turn.get("role") == "user" for text in texts(turn)]
+        self.instructions = [
+            text for turn in messages if turn.get("role") in ("system", "developer") for text in texts(turn)
+        ]
+
+    def reading(self, context: Json, uncacheable: str | None, *, provider_keeps_reply: bool) -> Reading:
+        return Reading(
+            context,
+            self.question,
+            self.latest_user_text,
+            self.earlier_user_text,
+            self.instructions,
+            uncacheable or ("outside-content" if self.points_outside else None),
+            provider_keeps_reply,
+        )
 
     def unmarked(self, parts: Any) -> Any:
         """Copy only what changes. Tool arguments and schemas are not entered: a mark's name there is the user's."""

@@ -248,4 +248,8 @@ def _put_entries(transaction: Transaction, entries: Sequence[Entry]) -> None:
         else:
             announce(transaction, Replacement(key, old_id))
             transaction.execute("DELETE FROM entries WHERE key = ?", (key,))
+    # A refreshed paraphrase now has an answer of its own, and workers must drop the one that they remember for it.
+    select = f"SELECT DISTINCT key FROM decisions WHERE key IN ({placeholders(len(entries))}) AND kind || '' = 'served'"
+    for (key,) in transaction.execute(select, [entry.key for entry in entries]).fetchall():
+        announce(transaction, Replacement(key, old_id=""))
     transaction.executemany(_INSERT_ENTRY, [(*entry_row(entry), entry.size) for entry in new.values()])
