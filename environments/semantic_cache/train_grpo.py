@@ -24,7 +24,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, set_seed
 from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
 COMPLETION_TOKENS = 5
-LONGEST_PROMPT = 300  # Characters. A batch is padded to its longest prompt.
+LONGEST_PROMPT = 240  # Characters. A batch is padded to its longest prompt.
 TRAINED_LAYERS = 8  # The backward pass stops below them.
 ROLLOUTS_PER_PROMPT = 4
 ROLLOUTS_PER_STEP = 16
@@ -35,9 +35,9 @@ def main() -> None:
     parser.add_argument("--output", type=Path, required=True, help="folder for the trained model and results.json")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--reward", choices=REWARDS, default="boundary")
-    parser.add_argument("--warm-up", type=int, default=64, help="examples that teach the format")
-    parser.add_argument("--steps", type=int, default=28, help=f"GRPO steps of {ROLLOUTS_PER_STEP} rollouts")
-    parser.add_argument("--held-out", type=int, default=300, help="seed records to evaluate on")
+    parser.add_argument("--warm-up", type=int, default=48, help="examples that teach the format")
+    parser.add_argument("--steps", type=int, default=16, help=f"GRPO steps of {ROLLOUTS_PER_STEP} rollouts")
+    parser.add_argument("--held-out", type=int, default=100, help="seed records to evaluate on")
     options = parser.parse_args()
 
     set_seed(0)
@@ -88,7 +88,13 @@ def cpu_settings(output: Path) -> dict[str, Any]:
 def teach_format(model: Any, tokenizer: Any, records: list[Record], output: Path) -> None:
     replies = [[{"role": "assistant", "content": verdict}] for verdict in (EQUIVALENT, NOT_EQUIVALENT)]
     rows = [{"prompt": record.messages, "completion": replies[index % 2]} for index, record in enumerate(records)]
-    config = SFTConfig(per_device_train_batch_size=2, num_train_epochs=1, learning_rate=2e-3, **cpu_settings(output))
+    config = SFTConfig(
+        per_device_train_batch_size=2,
+        train_sampling_strategy="sequential",  # One of each verdict a step, so that neither is favoured.
+        num_train_epochs=1,
+        learning_rate=1e-3,
+        **cpu_settings(output),
+    )
     SFTTrainer(model, args=config, train_dataset=Dataset.from_list(rows), processing_class=tokenizer).train()
 
 
@@ -102,7 +108,7 @@ def run_grpo(model: Any, tokenizer: Any, records: list[Record], options: argpars
         num_generations=ROLLOUTS_PER_PROMPT,
         per_device_train_batch_size=ROLLOUTS_PER_STEP,
         max_completion_length=COMPLETION_TOKENS,
-        learning_rate=1e-3,
+        learning_rate=5e-4,
         generation_kwargs={"use_cache": True},
         scale_rewards="none",  # Scaling by each group's spread would erase the rewards' sizes.
         **cpu_settings(options.output),

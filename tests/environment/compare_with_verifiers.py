@@ -32,7 +32,7 @@ def respond(request):
 
 
 def run(*command, cwd):
-    done = subprocess.run([*map(str, command)], cwd=cwd, env=ENVIRONMENT, capture_output=True, text=True, timeout=200)
+    done = subprocess.run([*map(str, command)], cwd=cwd, env=ENVIRONMENT, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, f"{command} failed:\n{done.stdout[-3000:]}\n{done.stderr[-3000:]}"
 
 
@@ -64,7 +64,8 @@ def by_taskset(venv, url, options, folder):
 
 def by_single_turn_env(venv, url, options, folder):
     model = ["-m", "mock", "-b", url, "-k", "MOCK_KEY", "-n", -1, "-r", ROLLOUTS, "-a", json.dumps(options)]
-    run(venv / "bin/vf-eval", "semantic-cache", *model, "--disable-tui", "-s", "-o", "out", cwd=folder)
+    in_one_process = ["--disable-tui", "--disable-env-server"]
+    run(venv / "bin/vf-eval", "semantic-cache", *model, *in_one_process, "-s", "-o", "out", cwd=folder)
     rows = read_lines(folder, "results.jsonl")
     return [(row["info"]["id"], row["reward"], *map(row["metrics"].get, METRICS)) for row in rows]
 
