@@ -39,12 +39,17 @@ def support(source: Path, folder: Path, questions: int = 1000) -> None:
     log, listing = folder / "support.jsonl", folder / "hits.jsonl"
     log.write_bytes(msgspec.json.Encoder().encode_lines(chat(POLICY, question) for question in asked))
     settings = Settings()
-    print_report(replay_files(log, settings, Traffic("gpt-5", 200), listing), settings)
+    report = replay_files(log, settings, Traffic("gpt-5", 200), listing)
+    print_report(report, settings)
     hits = [row.fields for row in read_rows(listing)]
     crossed = [hit for hit in hits if intents[hit["q_new"]] != intents[hit["q_cached"]]]
     print(f"{len(crossed)} of {len(hits)} semantic hits crossed intents. CPU: {time.process_time():.0f} s.")
     for hit in crossed:
         print(f"  {hit['q_new']!r} <- {hit['q_cached']!r}")
+    before, after = report.without_truehit, report.with_truehit
+    tokens, money = 1 - after.tokens / before.tokens, 1 - after.cost / before.cost
+    cells = f"{before.requests:,}", f"${before.cost:.2f}", len(hits), f"{tokens:.1%}", f"{money:.1%}", len(crossed)
+    print("|", " | ".join(map(str, cells)), "|")
 
 
 def mixed_log(trajectories: Path) -> Iterator[Json]:
