@@ -7,6 +7,7 @@ import zlib
 from contextlib import ExitStack
 from functools import partial
 from itertools import accumulate
+from math import ceil
 from pathlib import Path
 
 import msgspec
@@ -48,7 +49,7 @@ async def _send_all(replay: Replay, files: list[Path], traffic: Traffic) -> None
         print(f"Skipped {error}", file=sys.stderr)
 
     sizes = [file.stat().st_size if file.is_file() else 0 for file in files]
-    with progress_bar("Replaying (KB)", sum(sizes) // 1000) as show:
+    with progress_bar("Replaying (KB)", ceil(sum(sizes) / 1000)) as show:
         for file, size, end in zip(files, sizes, accumulate(sizes), strict=True):
             lines = _lines(file) if size else 1
             for number, row in enumerate(traffic.rows(file, skip), 1):
@@ -60,7 +61,7 @@ async def _send_all(replay: Replay, files: list[Path], traffic: Traffic) -> None
                 except (RecursionError, UnicodeEncodeError, OverflowError) as error:
                     skip(row.error(f"no provider would accept this JSON ({error})"))
                 done = end - size + size * min(number, lines) // lines
-                show(done // 1000, f"{replay.report.without_truehit.requests:,} requests")
+                show(ceil(done / 1000), f"{replay.report.without_truehit.requests:,} requests")
 
 
 def _lines(file: Path) -> int:
