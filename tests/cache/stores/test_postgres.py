@@ -1,5 +1,6 @@
 """What only a server can do to us: refuse, stop and hang."""
 
+import asyncio
 import os
 import traceback
 from urllib.parse import urlsplit
@@ -77,6 +78,18 @@ async def test_a_role_that_cannot_add_pgvector_is_told_what_to_ask_for(open_stor
         await open_store(store=url)
     administer(server.url.removesuffix("postgres") + "app", "CREATE EXTENSION vector")
     assert await (await open_store(store=url)).blocks() == set()
+
+
+async def test_a_long_queue_at_a_server_that_answers_is_no_outage(open_store, server):
+    database = (await open_store(store=server.url)).database
+    lookups = (database.lookup("SELECT 1 FROM pg_sleep(0.02)") for _ in range(200))
+    assert await asyncio.gather(*lookups) == [[(1,)]] * 200
+
+
+async def test_a_database_in_a_narrow_encoding_is_refused(open_store, server):
+    administer(server.url, "CREATE DATABASE narrow ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
+    with pytest.raises(StoreError, match="ENCODING 'UTF8'"):
+        await open_store(store=server.url.removesuffix("postgres") + "narrow")
 
 
 async def test_another_programs_tables_are_left_alone(open_store, postgres_url):

@@ -43,6 +43,12 @@ async def test_the_later_of_two_entries_stays_whichever_is_written_first(store, 
     assert [notice for _, notice in await store.notices(0)] == [Replacement(b"k", "earlier")]
 
 
+async def test_any_namespace_can_be_stored_and_purged(store):
+    namespace = "a\0 ?%s' 🚀"
+    await put_entries(store, [make_entry(namespace=namespace), make_entry(namespace="a")])
+    assert await store.purge(Purge(time(), namespace)) == 1
+
+
 async def test_a_reader_misses_no_notice_of_writers_that_overlap(open_store):
     reader, *writers = [await open_store() for _ in range(3)]
 

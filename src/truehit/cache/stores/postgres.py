@@ -13,9 +13,9 @@ from truehit.cache.stores.connections import Address, Pool, Session
 from truehit.cache.stores.database import Rows, StoreError, T, Transaction, Vectors
 
 LOOKUP_SECONDS = 0.5
-"""The longest that a request waits for the server."""
+"""How long a request waits for a silent server."""
 STATEMENT_SECONDS = 15
-_SCAN_SECONDS = 60
+_SCAN_SECONDS = 30
 _TYPES = {
     "bytes": "BYTEA",
     "vector": "halfvec",
@@ -23,9 +23,6 @@ _TYPES = {
     # With an index on it alone, the planner would walk through a huge space in search of a small one.
     "row_number": "BIGINT GENERATED ALWAYS AS IDENTITY",
 }
-# Every statement has its index, and a plan made while a table was empty must not scan it once it is full.
-_INDEXED = {"enable_seqscan": "off", "jit": "off"}
-_WRITING = {**_INDEXED, "lock_timeout": "5s", "idle_in_transaction_session_timeout": "10s"}
 _LOCK = f"SELECT pg_advisory_xact_lock({schema.APPLICATION_ID}, hashtext(current_schema()))"
 _LOCK_FOR_MIGRATION = f"SELECT pg_advisory_xact_lock({schema.APPLICATION_ID})"
 _FORMAT_TABLE = "truehit_format"
@@ -35,11 +32,12 @@ class PostgresDatabase:
     def __init__(self, url: str) -> None:
         address = Address(url)
         self._name = address.name
-        self._lookups = Pool(address, 4, LOOKUP_SECONDS, _INDEXED)
-        self._scans = Pool(address, 2, _SCAN_SECONDS, {"jit": "off"})
-        self._writes = Pool(address, 1, STATEMENT_SECONDS, _WRITING)
+        self._lookups = Pool(address, 4, LOOKUP_SECONDS)
+        self._scans = Pool(address, 2, _SCAN_SECONDS)
+        self._writes = Pool(address, 1, STATEMENT_SECONDS)
 
     async def open(self) -> None:
+        self._lookups.is_open = self._scans.is_open = self._writes.is_open = True
         await self._scans.run(self._prepare)
         await self._lookups.run(lambda _: None)  # Connecting may take longer than a lookup would wait.
 
@@ -48,9 +46,7 @@ class PostgresDatabase:
             await pool.close()
 
     async def lookup(self, sql: str, *parameters: Any) -> Rows:
-        return await self._lookups.run(
-            lambda session: session.execute(sql, parameters).fetchall(), within=LOOKUP_SECONDS
-        )
+        return await self._lookups.run_promptly(lambda session: session.execute(sql, parameters).fetchall())
 
     async def scan(self, sql: str, *parameters: Any) -> Rows:
         return await self._scans.run(lambda session: session.execute(sql, parameters).fetchall())
@@ -106,6 +102,8 @@ class PostgresDatabase:
     def _migrate(self, session: Session) -> None:
         session.execute(_LOCK_FOR_MIGRATION)
         version = self._version(session)  # Another host may have come first.
+        if session.execute("SELECT 1 WHERE getdatabaseencoding() NOT IN ('UTF8', 'SQL_ASCII')").fetchall():
+            raise StoreError(f"{self._name} cannot hold all text. Use a database with ENCODING 'UTF8'.")
         self._require_pgvector(session)
         schema.migrate(session, version, _TYPES)
         session.execute(f"CREATE TABLE IF NOT EXISTS {_FORMAT_TABLE} (version INTEGER PRIMARY KEY)")
