@@ -34,6 +34,11 @@ async def test_it_asks_with_the_environments_prompt(server, judge):
     assert server.requests[0].body["messages"] == build_messages(*PAIR)
 
 
+async def test_probability_that_the_server_does_not_list_counts_against_serving(server, judge):
+    says(server, ("equivalent", {"equivalent": 0.3}))
+    assert (await judge.judge(*PAIR))[0] == pytest.approx(0.3)
+
+
 async def test_a_refusal_is_read_at_its_first_token(server, judge):
     says(server, "Verdict:", (" not", {" not": 0.7, " equivalent": 0.3}), "_", "equivalent")
     assert (await judge.judge(*PAIR))[0] == pytest.approx(0.3)
@@ -44,11 +49,12 @@ async def test_a_refusal_never_serves_however_unlikely_it_was(server, judge):
     assert (await judge.judge(*PAIR))[0] < 0.5
 
 
+@pytest.mark.parametrize("status", [400, 403])
 @pytest.mark.parametrize(("text", "probability"), [("equivalent", 1.0), ("They are not equivalent.", 0.0)])
-async def test_without_logprobs_the_text_decides(server, judge, text, probability):
+async def test_without_logprobs_the_text_decides(server, judge, text, probability, status):
     def answer(request):
         if "logprobs" in request.body:
-            return web.json_response({"error": {"message": "logprobs are not supported"}}, status=400)
+            return web.json_response({"error": {"message": "logprobs are not supported"}}, status=status)
         return web.json_response({"choices": [{"message": {"content": text}, "finish_reason": "stop"}]})
 
     server.answer = answer

@@ -1,4 +1,3 @@
-import os
 from dataclasses import replace
 
 import pytest
@@ -11,11 +10,8 @@ from truehit.verifier.prefixes import RULES
 
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch, tmp_path):
-    """No .env, no keys, and no real pauses."""
+    """No .env and no real pauses."""
     monkeypatch.chdir(tmp_path)
-    for name in list(os.environ):
-        if name.startswith(("VERIFIER_", "FIREWORKS_")):
-            monkeypatch.delenv(name)
     monkeypatch.setattr(failures, "FIRST_BACKOFF_SECONDS", 0)
     monkeypatch.setitem(RULES, "deepseek", replace(RULES["deepseek"], settle_seconds=0.001))
     USAGE.reset()

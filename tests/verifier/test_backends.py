@@ -1,4 +1,5 @@
 import asyncio
+import re
 import socket
 from pathlib import Path
 
@@ -16,14 +17,17 @@ from truehit.verifier import (
     NoLogprobsError,
     UnreadableScoreError,
     VerifierError,
+    acompare,
     compare,
     format_usage,
 )
 from truehit.verifier.backends import backend as backend_module
+from truehit.verifier.backends import transports
 from truehit.verifier.backends.failures import asked_pause
 from truehit.verifier.backends.providers import locate
 from truehit.verifier.backends.transports import Response
 from truehit.verifier.prefixes import RULES
+from truehit.verifier.scorer import backend_for
 
 EXPECTED = pytest.approx((0.9, 0.2))
 
@@ -43,7 +47,7 @@ def at_first(server, *responses):
 
 def edited(server, edit):
     def answer(request):
-        reply = chat_reply(by_quality(request), size=1000)
+        reply = chat_reply(by_quality(request), size=2048)
         edit(reply, reply["choices"][0])
         return web.json_response(reply)
 
@@ -86,7 +90,9 @@ def test_retry_after_comes_in_three_forms():
         (429, "later", {"retry-after": "3600"}, VerifierError, "3600 s", 1),
         (401, "who?", {}, VerifierError, "API key", 1),
         (400, "This model's maximum context length is 8192 tokens", {}, ContextLimitError, "8192", 1),
+        (400, "The prompt is longer than the maximum model length of 99", {}, ContextLimitError, "99", 1),
         (400, "logprobs are not supported with this model", {}, NoLogprobsError, "logprobs", 1),
+        (403, "You may not request logprobs from this model", {}, NoLogprobsError, "logprobs", 1),
     ],
 )
 def test_a_lasting_failure_is_named(server, status, message, headers, kind, said, requests):
@@ -111,7 +117,7 @@ def test_a_server_without_logprobs_is_an_error(server):
 
 def test_a_server_that_drops_part_of_the_prompt_is_an_error(server):
     edited(server, lambda *_: None)
-    with pytest.raises(ContextLimitError, match="read 1,000 tokens"):
+    with pytest.raises(ContextLimitError, match="read 2,048 tokens"):
         ask(ground_truth_note="many words " * 5000)
 
 
@@ -128,7 +134,7 @@ def test_a_reasoning_parser_may_move_the_reply_out_of_content(server, list_name)
 def test_an_unreported_count_is_unknown(server):
     edited(server, lambda reply, _: reply["usage"].pop("prompt_tokens_details"))
     counts = ask().usage.snapshot()
-    assert counts["input_tokens"] == 1000
+    assert counts["input_tokens"] == 2048
     assert counts["cached_input_tokens"] is counts["uncached_input_tokens"] is counts["cache_hit_rate"] is None
     edited(server, lambda reply, _: reply.pop("usage"))
     usage = ask().usage
@@ -260,3 +266,68 @@ KEYS = {"OPENAI_API_KEY": "o", "DEEPSEEK_API_KEY": "d", "VERTEX_API_KEY": "v"}
 def test_a_key_goes_only_where_it_belongs(name, model, base_url, shared_url, provider, key):
     found = locate(name, model, base_url, KEYS | ({"OPENAI_BASE_URL": shared_url} if shared_url else {}))
     assert (found[0].name, found[2]) == (provider, key)
+
+
+def test_a_given_key_is_not_sent_to_a_guessed_provider():
+    with pytest.raises(MissingAPIKeyError, match="which provider"):
+        locate(None, "o4-mini", None, KEYS, "mine")
+    with pytest.raises(MissingAPIKeyError, match="which provider"):
+        locate(None, "", None, KEYS | {"VERIFIER_API_KEY": "mine"})
+    assert locate(None, "gpt-5.6", None, KEYS, "mine")[1:] == ("https://api.openai.com/v1", "mine")
+
+
+async def test_an_outgoing_proxy_is_not_shown_the_key(server, monkeypatch):
+    tunnels = []
+
+    async def refuse(reader, writer):
+        tunnels.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.write(b"HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\n\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as proxy:
+        monkeypatch.setattr(transports, "proxy_for", lambda _: f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
+        url = server.url.replace("http:", "https:")
+        with pytest.raises(VerifierError, match="could not be reached"):
+            await acompare("Task", "a", "b", client=Backend(model="m", base_url=url, api_key="secret", max_retries=0))
+    assert tunnels
+    assert not any(b"secret" in tunnel for tunnel in tunnels)
+
+
+@pytest.mark.parametrize("models", [("fake",), ("fake", "gemini-2.5-flash")])
+def test_llm_verifiers_default_model_gives_way_to_the_servers(server, caplog, models):
+    server.models = models
+    assert ask(model="gemini-2.5-flash") == EXPECTED
+    assert server.requests[0].body["model"] == models[-1]
+    assert ("uses fake" in caplog.text) == (len(models) == 1)
+
+
+def test_llm_verifiers_default_model_gives_way_to_deepseek_without_a_vertex_key(monkeypatch):
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "d")
+    assert backend_for(None, None, "gemini-2.5-flash", None).model == "deepseek-flash"
+    assert backend_for(None, "gemini", "gemini-2.5-flash", None).model == "gemini-2.5-flash"
+    monkeypatch.setenv("VERTEX_API_KEY", "v")
+    assert backend_for(None, None, "gemini-2.5-flash", None).model == "gemini-2.5-flash"
+
+
+def test_a_server_that_limits_its_logprobs_can_be_asked_for_fewer(server, monkeypatch):
+    server.answer = lambda r: error(400, "top_logprobs must be <= 5") if r.body["top_logprobs"] > 5 else by_quality(r)
+    with pytest.raises(NoLogprobsError, match="VERIFIER_TOP_LOGPROBS"):
+        ask()
+    monkeypatch.setenv("VERIFIER_TOP_LOGPROBS", "5")
+    assert ask() == EXPECTED
+
+
+def test_a_draft_in_the_reasoning_does_not_stand_in_for_the_answer(server):
+    edited(server, lambda _, choice: choice.update(logprobs={"reasoning_content": choice["logprobs"]["content"]}))
+    with pytest.raises(NoLogprobsError):
+        ask()
+
+
+@pytest.mark.parametrize("token", [r"(?s).", r"\S+", r"\s*\S+", r"<[^>]*>|[^<]+", r"[^>]*>", r".+"])
+def test_a_minimal_server_may_split_the_reply_anywhere(server, token):
+    text = "Fine.\n<score_A> A </score_A>\n<score_B>T</score_B>"
+    logprobs = {"content": [{"token": piece, "logprob": -0.1} for piece in re.findall(token, text)]}
+    choice = {"message": {"content": text}, "logprobs": logprobs, "finish_reason": "eos_token"}
+    server.answer = lambda _: web.json_response({"choices": [choice]})
+    result = ask()
+    assert (result, result.usage.calls, result.usage.input_tokens) == ((1, 0), 1, None)

@@ -101,6 +101,12 @@ def test_messages_with_unknown_roles_are_not_read_as_an_empty_run():
         read_tasks("jsonl", Path("a.jsonl"))
 
 
+def test_output_is_kept_whatever_its_role_is_called():
+    messages = [{"role": "assistant", "content": "ls"}, {"role": "observation", "content": "a.py"}]
+    save("a.jsonl", {"problem": "P", "trajectory": messages, "reward": 1})
+    assert read_tasks("jsonl", Path("a.jsonl"))[0].trials == ["[Step 1]\nls\nOutput:\na.py"]
+
+
 def test_bench_reports_saves_and_resumes(server, terminal):
     printed = run("bench terminal_bench --data runs")
     report = json.loads(Path("truehit-bench/terminal_bench-1.json").read_text())

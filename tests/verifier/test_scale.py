@@ -39,6 +39,7 @@ def test_the_last_use_of_a_tag_counts():
 
 
 def test_a_draft_is_no_score():
+    assert read_tags(reply(*graded("s", 1.0), " No, rather <s> **T** </s>"), ["s"]) is None
     assert read_tags(reply("<think>", *graded("s", 1.0), "</think>", "Good."), ["s"]) is None
     assert read_tags(reply("<think>", *graded("s", 1.0)), ["s"]) is None
     assert read_tags(reply(*graded("s", 1.0), " But", finish_reason="length"), ["s"]) is None
@@ -52,7 +53,11 @@ def test_anything_but_a_letter_in_a_closed_tag_is_unreadable(text):
 def test_a_new_sentence_is_no_continuation():
     assert read_continuation(reply("I", " think", " so")) is None
     assert read_continuation(reply((" =", {" =": 0.999, " A": 0.001}))) is None
+    assert read_continuation(reply(("**", {"**": 0.9, "I": 0.1}), "Both")) is None
+    assert read_continuation(reply(("\n", {"\n": 0.9, "I": 0.1}))) is None
+    assert read_continuation(reply("A", ":", " T")) is None
     assert read_continuation(reply(" I", " <")).letter == "I"
+    assert read_continuation(reply((" ", {" ": 0.2, " B": 0.8}))).letter == "B"
 
 
 @given(st.lists(st.sampled_from(["<s>", "</s>", "<s", ">", " ", "", "A", " T", ">B", "é", "<think>", "</think>"])))

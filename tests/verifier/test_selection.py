@@ -88,6 +88,7 @@ def test_each_call_has_its_own_usage_and_the_process_has_the_sum(server):
         bills = list(pool.map(lambda n: compare("Task", "a", "b", criteria=ONE, n_evaluations=n).usage, [1, 2, 3, 4]))
     assert [bill.calls for bill in bills] == [1, 2, 3, 4]
     assert llm_verifier.token_usage()["input_tokens"] == server.input_tokens
+    assert sum(bill.input_tokens for bill in bills) == llm_verifier.USAGE.input_tokens == server.input_tokens
     assert "10 calls" in str(format_usage(llm_verifier.USAGE))
 
 

@@ -66,8 +66,10 @@ def _probability(reply: Reply) -> float:
 
 def _approving_share(reply: Reply, offset: int) -> float | None:
     """Of the probability that the token at `offset` starts a verdict, the share that starts `equivalent`."""
-    approving = refusing = 0.0
-    for text, probability in reply.token(piece_at(reply, offset)[0]).choices:
+    choices = reply.token(piece_at(reply, offset)[0]).choices
+    # A server may list few tokens, or only the sampled one. Any of the others could be a refusal.
+    approving, refusing = 0.0, max(0.0, 1 - sum(probability for _, probability in choices))
+    for text, probability in choices:
         if start := re.search(r"[a-z][a-z_]*", text.lower()):
             if EQUIVALENT.startswith(start[0]):
                 approving += probability

@@ -14,8 +14,7 @@ GRANULARITY = len(LETTERS)
 MIN_COVERAGE = 0.01
 """With less probability than this on all letters together, the model was not giving a score."""
 
-_SPELLING = re.compile(r"\s*([A-Ta-t])(?:\s*|\s*</?)")
-_PROSE = re.compile(r"\s*\w+['’ ]\w")
+_SPELLING = re.compile(r"\s*([A-Ta-t])\s*(?:<.*)?", re.DOTALL)
 _THINKING = re.compile(r"<(/?)think(?:ing)?>")
 
 
@@ -33,8 +32,8 @@ def read_tags(reply: Reply, tags: Sequence[str]) -> list[float] | None:
         return None
     rewards = []
     for tag in tags:
-        uses = list(re.compile(rf"<{tag}>(\s*[A-Ta-t])\s*</{tag}>").finditer(text, start))
-        if not uses or not (score := _score_at(reply, uses[-1].start(1))):
+        uses = list(re.compile(rf"<{tag}>([^<]*)</{tag}>").finditer(text, start))
+        if not uses or not _SPELLING.fullmatch(uses[-1][1]) or not (score := _score_at(reply, uses[-1].start(1))):
             return None
         rewards.append(score.reward)
     return rewards
@@ -42,8 +41,10 @@ def read_tags(reply: Reply, tags: Sequence[str]) -> list[float] | None:
 
 def read_continuation(reply: Reply) -> Score | None:
     """The score with which the model went on from an opening tag."""
-    # A server that ignores the prefill starts a sentence, and its "I" or "A" is no score.
-    return None if not reply.pieces or _PROSE.match("".join(reply.pieces)) else _score_at(reply, 0)
+    # A server that ignores the prefill starts a new reply, and the "I" or "A" that could open it is no score.
+    if text := "".join(reply.pieces).strip():
+        return _score_at(reply, 0) if _SPELLING.fullmatch(text) else None
+    return _score_at(reply, 0, min_coverage=0.5)
 
 
 def answer_start(text: str) -> int | None:
@@ -61,7 +62,7 @@ def piece_at(reply: Reply, offset: int) -> tuple[int, str]:
     return index, reply.pieces[index][: offset - (ends[index - 1] if index else 0)]
 
 
-def _score_at(reply: Reply, offset: int) -> Score | None:
+def _score_at(reply: Reply, offset: int, min_coverage: float = MIN_COVERAGE) -> Score | None:
     """The expectation over every way to spell a letter from `offset` on."""
     if offset >= sum(map(len, reply.pieces)):
         return None
@@ -79,7 +80,7 @@ def _score_at(reply: Reply, offset: int) -> Score | None:
         # A bare space was sampled, so the letters after it share its probability.
         reach, lead = reach * token.probability, ""
     coverage = sum(odds.values())
-    if coverage < MIN_COVERAGE:
+    if coverage < min_coverage:
         return None
     reward = sum(share * (1 - LETTERS.index(letter) / (GRANULARITY - 1)) for letter, share in odds.items()) / coverage
     return Score(reward, max(odds, key=odds.__getitem__))

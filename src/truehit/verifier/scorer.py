@@ -20,7 +20,8 @@ CachePath = str | os.PathLike[str] | None
 
 def backend_for(client: Any, name: str | None, model: str | None, max_workers: int | None) -> Backend:
     if not isinstance(client, Backend):
-        return Backend(name, model=model, client=client, max_workers=max_workers)
+        # Programs for llm-verifier name its default model, a Gemini, whatever their backend.
+        return Backend(name, model=model, client=client, max_workers=max_workers, or_default=True)
     if name or model not in (None, client.model) or max_workers not in (None, client.max_workers):
         raise InputError("With a Backend as the client, give the backend, model and max_workers to the Backend.")
     return client

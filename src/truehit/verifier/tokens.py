@@ -8,7 +8,7 @@ from truehit.usage import Usage, cost_of
 
 
 class TokenUsage:
-    """A thread-safe count of answered requests. A count that no reply reported is None."""
+    """A thread-safe count of answered requests. Each count of a snapshot is also an attribute, None if unreported."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -44,6 +44,11 @@ class TokenUsage:
         }
         rate = cached / read if read else None
         return {"calls": calls, **(counts if calls else dict.fromkeys(counts, 0)), "cache_hit_rate": rate}
+
+    def __getattr__(self, name: str) -> Any:
+        if name.endswith(("_tokens", "_rate")) and name in (counts := self.snapshot()):
+            return counts[name]
+        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
 
     def __getstate__(self) -> dict[str, Any]:
         """Results travel between processes, and a lock cannot."""

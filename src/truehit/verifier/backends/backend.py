@@ -1,6 +1,7 @@
 """One model at one address: its connection, its limits, and the order in which prompts go to it."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
@@ -17,8 +18,9 @@ from truehit.verifier.errors import ContextLimitError, MissingAPIKeyError, NoLog
 from truehit.verifier.prefixes import RULES, PrefixRules, PrefixWarmer, rules_for
 from truehit.verifier.tokens import USAGE, Bill
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
-SMALLEST_CONTEXT = 500
+SMALLEST_CONTEXT = 1024
 
 
 @dataclass
@@ -49,16 +51,21 @@ class Backend:
         client: Any = None,
         max_workers: int | None = None,
         max_retries: int = 4,
+        or_default: bool = False,
     ) -> None:
+        """With `or_default`, Gemini's default model gives way to the model of whichever backend is set up."""
         if max_workers is not None and max_workers < 1:
             raise InputError(f"max_workers must be at least 1, not {max_workers}.")
         self._environment = providers.read_environment()
         self._named = name is not None
         self._client, self._max_workers, self._max_retries = client, max_workers, max_retries
         model = model or self._environment.get("VERIFIER_MODEL", "")
+        self._preferred = ""
+        may_give_way = or_default and not name and model == providers.GEMINI.default_model
+        if may_give_way and (client is not None or providers.stands_in_for_gemini(self._environment)):
+            self._preferred, model = model, ""
         if client is None:
-            provider, self.base_url, key = providers.locate(name, model, base_url, self._environment)
-            self._key = api_key or key
+            provider, self.base_url, self._key = providers.locate(name, model, base_url, self._environment, api_key)
         elif hasattr(client, "chat") and hasattr(client, "with_options"):
             self.base_url = str(client.base_url).rstrip("/")
             provider = providers.provider_named(name) if name else providers.recognise(self.base_url, model)
@@ -109,6 +116,9 @@ class Backend:
                 self._send = await self._connection.enter_async_context(self._transport())
             if not self.model:
                 await self._ask_for_model()
+            if self._preferred not in ("", self.model):
+                log.warning("%s is not set up here, so the verifier uses %s.", self._preferred, self._who)
+                self._preferred = ""
         except BaseException:
             await self.__aexit__()
             raise
@@ -189,7 +199,14 @@ class Backend:
             )
 
     async def _ask_for_model(self) -> None:
-        listed = await self._exchange("models", None, {}, _read_models, Caller())
+        try:
+            listed = await self._exchange("models", None, {}, _read_models, Caller())
+        except VerifierError as error:
+            if not self._preferred:
+                raise VerifierError(f"No model was named, and asking the server for its own failed. {error}") from error
+            listed = [self._preferred]
+        if self._preferred in listed:
+            listed = [self._preferred]
         if len(listed) != 1:
             raise InputError(
                 f"{self._who} lists {len(listed)} models ({', '.join(listed[:5])}). "

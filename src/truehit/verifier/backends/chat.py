@@ -106,8 +106,8 @@ def reply(body: bytes) -> Reply:
         raise msgspec.ValidationError("the reply has no choices")
     choice = completion.choices[0]
     logprobs = choice.logprobs or _Logprobs()
-    # A reasoning parser can file the whole reply under reasoning.
-    positions = logprobs.content or logprobs.reasoning_content or []
+    # A reasoning parser can file the whole reply under reasoning. Beside an answer, though, that is only a draft.
+    positions = logprobs.content or (None if choice.message.content else logprobs.reasoning_content) or []
 
     def token(index: int) -> Token:
         sampled = positions[index]
@@ -116,7 +116,7 @@ def reply(body: bytes) -> Reply:
 
     return Reply(
         text=choice.message.content or "",
-        complete=choice.finish_reason in ("stop", "eos", None),
+        complete=choice.finish_reason in ("stop", "eos", "eos_token", "stop_sequence", "end_turn", None),
         usage=read_usage({"usage": completion.usage, "timings": completion.timings}) or Usage(),
         pieces=[position.token for position in positions],
         token=token,

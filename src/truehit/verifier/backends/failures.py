@@ -12,7 +12,9 @@ from truehit.verifier.errors import ContextLimitError, NoLogprobsError, Verifier
 FIRST_BACKOFF_SECONDS = 0.5
 MAX_PAUSE_SECONDS = 120
 _TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|maximum context|prompt is too long|exceeds the maximum number of tokens", re.I
+    r"context[ _](length|size|window)|maximum (context|model length|allowed length)|prompt is too long"
+    r"|exceeds the maximum number of tokens",
+    re.I,
 )
 
 
@@ -42,7 +44,7 @@ def backoff(failures: int) -> float:
 
 def refused_fields(response: Response, names: Iterable[str]) -> set[str]:
     """Those of a request's fields that a refusal names."""
-    if response.status not in (400, 422):
+    if response.status not in (400, 403, 422):
         return set()
     text = _text(response).lower()
     words = {"top_logprobs": "logprobs", "responseLogprobs": "logprobs", "thinkingConfig": "thinking"}
@@ -53,9 +55,11 @@ def explain(response: Response, who: str) -> VerifierError:
     text = _text(response)
     said = f"{who} answered {response.status}: {' '.join(text.split())[:400]}"
     if response.status == 413 or _TOO_LONG.search(text):
-        return ContextLimitError(f"The prompt is too long. Shorten the trajectories or use a larger context. {said}")
+        advice = "Shorten the trajectories, use a larger context, or leave the reply less with VERIFIER_MAX_TOKENS."
+        return ContextLimitError(f"The prompt is too long. {advice} {said}")
     if refused_fields(response, ["logprobs"]):
-        return NoLogprobsError(f"The verifier needs a model that gives logprobs. {said}")
+        advice = "If this one only limits their number, set VERIFIER_TOP_LOGPROBS."
+        return NoLogprobsError(f"The verifier needs a model that gives logprobs. {advice} {said}")
     if response.status in (401, 403):
         return VerifierError(f"The API key is missing or was refused. {said}")
     if pause := asked_pause(response):

@@ -86,21 +86,20 @@ def recognise(base_url: str, model: str) -> Provider:
 
 
 def locate(
-    name: str | None, model: str, base_url: str | None, environment: Mapping[str, str]
+    name: str | None, model: str, base_url: str | None, environment: Mapping[str, str], key: str | None = None
 ) -> tuple[Provider, str, str | None]:
-    """The provider, its address and its key. A key from the environment goes only where it is meant to."""
+    """The provider, its address and its key. A key goes only where it is meant to."""
     provider = provider_named(name) if name else None
-    shared_url = environment.get("OPENAI_BASE_URL")
+    shared_url, key = environment.get("OPENAI_BASE_URL"), key or environment.get("VERIFIER_API_KEY")
     if provider in (None, COMPATIBLE, OPENAI):
         base_url = base_url or shared_url
     if provider is None:
-        provider = recognise(base_url, model) if base_url else _first_with_a_key(model, environment)
+        provider = recognise(base_url, model) if base_url else _hosted(model, key, environment)
     base_url = base_url or provider.base_url
     if not base_url:
         raise MissingAPIKeyError(f"The {name} backend needs an address: set OPENAI_BASE_URL or pass a base URL.")
     if not re.match(r"https?://[^/]", base_url):
         raise InputError(f"The verifier's base URL must start with http:// or https://, not {base_url!r}.")
-    key = environment.get("VERIFIER_API_KEY")
     if (name and provider is not COMPATIBLE) or _same_host(provider.base_url, base_url):
         key = key or environment.get(provider.key_variable)
     if shared_url and _same_host(shared_url, base_url):
@@ -109,21 +108,32 @@ def locate(
 
 
 def tuned(provider: Provider, environment: Mapping[str, str]) -> Provider:
-    """Apply the environment's output budget and DeepSeek's reasoning effort."""
-    if budget := environment.get("VERIFIER_MAX_TOKENS"):
-        if not budget.isdecimal() or not int(budget):
-            raise InputError(f"VERIFIER_MAX_TOKENS must be a whole number above 0, not {budget!r}.")
-        provider = replace(provider, max_tokens=int(budget))
-    if provider.name == "deepseek" and (effort := environment.get("DEEPSEEK_EFFORT")):
-        options = {"thinking": {"type": "disabled"}} if effort in ("off", "none") else {"reasoning_effort": effort}
+    """Apply the environment's limits and DeepSeek's reasoning effort."""
+    provider = replace(
+        provider,
+        max_tokens=_count(environment, "VERIFIER_MAX_TOKENS", provider.max_tokens),
+        top_logprobs=_count(environment, "VERIFIER_TOP_LOGPROBS", provider.top_logprobs),
+    )
+    if provider.name == "deepseek" and (effort := environment.get("DEEPSEEK_EFFORT", "").lower()):
+        off = effort in ("off", "none", "disabled")
+        options = {"thinking": {"type": "disabled"}} if off else {"reasoning_effort": effort}
         provider = replace(provider, options=options)
     return provider
 
 
-def _first_with_a_key(model: str, environment: Mapping[str, str]) -> Provider:
+def stands_in_for_gemini(environment: Mapping[str, str]) -> bool:
+    """Whether the environment sets up another backend where Gemini's would be needed."""
+    has_key = GEMINI.key_variable in environment or "VERIFIER_API_KEY" in environment
+    return "OPENAI_BASE_URL" in environment or (DEEPSEEK.key_variable in environment and not has_key)
+
+
+def _hosted(model: str, key: str | None, environment: Mapping[str, str]) -> Provider:
+    """The model's owner, or else the first provider whose own key is set."""
     owner = GEMINI if model.startswith("gemini") else recognise("", model)
     if owner is not COMPATIBLE:
         return owner
+    if key:
+        raise MissingAPIKeyError("Nothing says which provider the verifier's key is for. Name a backend or a base URL.")
     for provider in HOSTED:
         if provider.key_variable in environment:
             return provider
@@ -131,6 +141,13 @@ def _first_with_a_key(model: str, environment: Mapping[str, str]) -> Provider:
         "No verifier backend is set. Put OPENAI_BASE_URL (a server with logprobs), DEEPSEEK_API_KEY or VERTEX_API_KEY "
         "in the environment or in .env."
     )
+
+
+def _count(environment: Mapping[str, str], name: str, default: int) -> int:
+    value = environment.get(name, str(default))
+    if not value.isdecimal() or not int(value):
+        raise InputError(f"{name} must be a whole number above 0, not {value!r}.")
+    return int(value)
 
 
 def _same_host(url: str, other: str) -> bool:

@@ -1,16 +1,16 @@
 """Carry one request, over our own HTTP session or through the caller's SDK client. Nothing here retries."""
 
 import asyncio
-import urllib.request
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, NamedTuple, Protocol
-from urllib.parse import urlsplit
 
 import aiohttp
 import msgspec
+
+from truehit.network import proxy_for
 
 TIMEOUT_SECONDS = 900
 
@@ -26,13 +26,9 @@ class Send(Protocol):
         """POST the body, or GET without one. Raises ConnectionError when no response came."""
 
 
-def open_session(url: str, headers: Mapping[str, str] | None = None) -> aiohttp.ClientSession:
-    # aiohttp's own `trust_env` looks the proxy up in a thread for every request.
-    address = urlsplit(url)
-    proxy = None if urllib.request.proxy_bypass(address.netloc) else urllib.request.getproxies().get(address.scheme)
+def open_session(url: str) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        headers=headers,
-        proxy=proxy,
+        proxy=proxy_for(url),
         connector=aiohttp.TCPConnector(limit=0),
         timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS, sock_connect=30),
         read_bufsize=2**22,  # Replies with logprobs run to megabytes.
@@ -41,12 +37,16 @@ def open_session(url: str, headers: Mapping[str, str] | None = None) -> aiohttp.
 
 @asynccontextmanager
 async def over_http(base_url: str, headers: Mapping[str, str]) -> AsyncIterator[Send]:
-    async with open_session(base_url, {**headers, "content-type": "application/json"}) as session:
+    async with open_session(base_url) as session:
+        # Headers go with each request: aiohttp shows a session's own, key and all, to an outgoing proxy.
+        request = partial(
+            session.request, headers={**headers, "content-type": "application/json"}, allow_redirects=False
+        )
 
         async def send(path: str, body: dict[str, Any] | None) -> Response:
             method, data = ("GET", None) if body is None else ("POST", msgspec.json.encode(body))
             try:
-                async with session.request(method, f"{base_url}/{path}", data=data, allow_redirects=False) as response:
+                async with request(method, f"{base_url}/{path}", data=data) as response:
                     return Response(response.status, response.headers, await response.read())
             except (aiohttp.ClientError, TimeoutError) as error:
                 raise ConnectionError(str(error) or "it timed out") from error

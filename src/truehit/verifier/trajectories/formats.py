@@ -127,7 +127,7 @@ def _from_messages(messages: list[Message], place: object) -> Trajectory:
             steps.append([text, *map(_call, message.tool_calls or [])])
         elif not steps and role == "user":
             task.append(text)
-        elif steps and text and role in ("user", "tool", "function"):
+        elif steps and text and role not in ("system", "developer", "exit"):
             steps[-1].append(f"Output:\n{text}")
     if not steps and (odd := {message.role.lower() for message in messages} - {"system", "user"}):
         raise InputError(f"{place}: no message has the role assistant or agent. Found: {', '.join(sorted(odd))}.")
