@@ -1,6 +1,7 @@
 """Run truehit's async code from sync code, whether or not the caller is inside an event loop."""
 
 import asyncio
+import os
 import threading
 from collections.abc import Coroutine
 from functools import cache
@@ -15,6 +16,10 @@ def _start_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="truehit-loop", daemon=True).start()
     return loop
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_loop.cache_clear)  # A child inherits the loop, but not its thread.
 
 
 def background_loop() -> asyncio.AbstractEventLoop:

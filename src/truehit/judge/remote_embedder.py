@@ -56,10 +56,12 @@ class RemoteEmbedder:
             await self._session.close()
 
     async def _request(self, texts: list[str]) -> list[np.ndarray]:
-        self._session = self._session or aiohttp.ClientSession(timeout=_TIMEOUT, headers=self._headers)
+        self._session = self._session or aiohttp.ClientSession(timeout=_TIMEOUT)
         request = {**self._options, "input": texts}
         try:
-            async with self._session.post(self._url, json=request, proxy=proxy_for(self._url)) as response:
+            # As a session default, the key would also go to an outgoing proxy, in its CONNECT request.
+            post = self._session.post(self._url, json=request, headers=self._headers, proxy=proxy_for(self._url))
+            async with post as response:
                 # The body is left out of the message: it may quote the text or the key.
                 if response.status != 200:
                     raise TruehitError(f"the embeddings endpoint answered {response.status} {response.reason}")
