@@ -35,6 +35,10 @@ def test_known_chatter_is_counted_and_its_last_line_stays(command, name, line):
         "tests/test_app.py::test_route_9 SKIPPED (no network) [ 50%]",
         "tests/test_app.py ..F. [ 50%]",
         "tests/test_app.py::test_route_9 Warning: slow PASSED",
+        "tests/test_app.py::test_route_9 app.py:3: DeprecationWarning: use route() PASSED",
+        "tests/test_app.py::test_route_9 balance is now -40 PASSED",
+        "ci.log:12:tests/test_app.py::test_route_9 PASSED [ 12%]",
+        "+tests/test_app.py::test_route_9 PASSED [ 12%]",
         "Receiving objects:  10% (9/90)\rfatal: early EOF",
         "Requirement already satisfied: numpy in /usr/lib/python3 (2.1.0)",
         "Successfully installed flask-3.1.0",
@@ -54,12 +58,29 @@ def test_a_line_that_matters_survives_among_chatter(line):
         '{"command": "pytest -v | grep route"}',
         '{"command": "git show HEAD:tests/expected.txt"}',
         '{"file_path": "/repo/tests/expected.txt"}',
+        '{"command": ["cat", "test"]}',
+        '{"command": ["grep", "-rh", "PASSED", "tests"]}',
+        '{"command": "pytest -v > out; sudo /bin/cat out"}',
+        '{"command": "docker exec test tail -n 50 out"}',
+        '{"command": "for f in tests/*; do zcat $f; done", "description": "List the tests"}',
+        '{"command": "pytest -v > out || cat < out"}',
+        '{"command": "find tests -type f | xargs cat"}',
+        '{"command": "python -c \\"print(open(\'pytest-run.log\').read())\\""}',
+        '{"target_file": "out", "explanation": "See which tests ran"}',
+        '{"query": "pytest PASSED"}',
         '{"command": "./unknown-program"}',
         "",
     ],
 )
 def test_files_searches_and_unknown_programs_are_left_alone(command):
     assert compact_text(PASSES, "noise", command) == PASSES
+
+
+@pytest.mark.parametrize(
+    "command", ["pytest -v tests/ 2>&1 | tail -n 50", "cat > a.py <<EOF\\npass\\nEOF\\nsed -i s/a/b/ a.py && pytest -v"]
+)
+def test_a_reader_that_shows_no_file_does_not_stop_the_folding(command):
+    assert compact_text(PASSES, "noise", command).startswith("[omitted 5 passing test lines]")
 
 
 def test_a_diff_is_left_alone():

@@ -134,6 +134,13 @@ def test_codes_that_carry_layout_stay(text):
 def test_colour_stays_where_it_is_the_diff():
     words = "\x1b[31mold\x1b[m\x1b[32mnew\x1b[m"
     assert compacted("chat", ("git diff --color-words", words)) == [words]
+    piped = f"\x1b[36m@@ -1 +1 @@\x1b[m\n{words}"
+    assert compact_text(piped, "lossless") == piped
+
+
+def test_control_codes_in_a_file_are_its_content():
+    script = 'RED="\x1b[31m"\nRESET="\x1b[0m"\n'
+    assert compacted("chat", ("cat colours.sh", script)) == [script]
 
 
 def test_a_run_of_one_line_is_counted():
@@ -200,6 +207,13 @@ def test_memory_is_bounded():
     for number in range(50):
         compactor.compact(CHAT, conversation("chat", (f"cat {number}", FILE)))
     assert 0 < sum(each.size for each in compactor._recent.values()) <= 50_000
+
+
+def test_a_conversation_too_large_to_remember_leaves_the_others_remembered():
+    compactor = Compactor("lossless", memory=50_000)
+    compactor.compact(CHAT, conversation("chat", READ))
+    compactor.compact(CHAT, conversation("chat", ("cat large", FILE * 50)))
+    assert len(compactor._recent) == 1
 
 
 def test_an_unknown_level_is_refused():

@@ -46,9 +46,18 @@ def test_a_lone_prompt_is_marked_only_once_it_has_been_sent_before():
 
 
 def test_thinking_and_empty_text_are_never_marked():
-    said = {"role": "assistant", "content": [{"type": "thinking", "thinking": MANUAL, "signature": "s"}, text("")]}
+    said = {"role": "assistant", "content": [{"type": "thinking", "thinking": MANUAL, "signature": "s"}, text("\n")]}
     body = request_for("messages", "Go on", history=[{"role": "user", "content": "Hi"}, said])
     assert Warming(1).prepare(MESSAGES, body) is body
+
+
+def test_a_system_message_for_one_turn_is_never_marked():
+    reminder = {"role": "system", "content": "Be brief.", "clear_at": "next_user_message"}
+    body = request_for("messages", "Go on", history=[{"role": "user", "content": MANUAL}, reminder])
+    assert Warming(1).prepare(MESSAGES, body)["messages"][:2] == [
+        {"role": "user", "content": [text(MANUAL, **MARK)]},
+        reminder,
+    ]
 
 
 @pytest.mark.parametrize(

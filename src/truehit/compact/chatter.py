@@ -5,6 +5,8 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
+from truehit.compact.commands import as_typed, shows_text
+
 
 class _Chatter(NamedTuple):
     name: str
@@ -13,10 +15,13 @@ class _Chatter(NamedTuple):
 
 
 def _chatter(name: str, programs: str, *lines: str) -> _Chatter:
-    return _Chatter(name, re.compile(rf"\b(?:{programs})\b"), re.compile("|".join(lines)))
+    # In tests/out and pip.log the word names a file, not a program.
+    command = re.compile(rf"\b(?:{programs})\b(?!/|[\w.-]{{0,60}}\.(?:log|txt|out)\b)")
+    return _Chatter(name, command, re.compile("|".join(lines)))
 
 
 _SIZE = r"[\d.,]+ ?[kKMG]?i?B"
+_PATH = r"[\w.][\w./\\-]*+"  # Without the prefix that grep or diff puts before a line.
 _KINDS = (
     _chatter(
         "package install",
@@ -48,7 +53,8 @@ _KINDS = (
     _chatter(
         "passing test",
         r"pytest|unittest|tox|nox|tests?|check|ctest|jest|vitest|mocha",
-        r"\S+::\S.* PASSED(?: +\[ *\d+%\])?|PASSED \S+::\S+|\S+\.py \.+ +\[ *\d+%\]|\.+ +\[ *\d+%\]",
+        rf"{_PATH}::[^\s\[]+(?:\[.*\])? PASSED(?: +\[ *\d+%\])?|PASSED \S+::\S+",
+        rf"(?:{_PATH}(?<=\.py) )?\.+ +\[ *\d+%\]",
         r"test\w* \([\w.]+\) \.\.\. ok|test \S+ \.\.\. ok",
         r"=== RUN +\S+| *--- PASS: \S+ \(\S+\)",
         r" +[✓✔] \S.*| *PASS +\S+\.[jt]sx?(?: \(.*\))?",
@@ -65,11 +71,6 @@ _KINDS = (
     ),
 )
 _TROUBLE = re.compile(r"(?i)\b(?:errors?|warn(?:ings?)?|fail\w*|fatal|denied|panic\w*|cannot|unable|exit|deprecated)\b")
-# The output of such a command may be a file, a search or a diff that merely quotes chatter.
-_SHOWS_TEXT = re.compile(
-    r"\b(?:[ef]?grep|rg|ag|awk|diff|show|nl|less|more|bat)\s"
-    r"|(?:^|[;&(\"'\n])[ \t]*+(?:cat\s++[^<>\s]|(?:head|tail)\s|sed\s++-n)|\"(?:file_?[pP]ath|path|pattern)\"\s*:"
-)
 _LONGEST_LINE = 400
 _MIN_RUN = 3
 
@@ -77,7 +78,7 @@ _MIN_RUN = 3
 def fold_chatter(lines: list[str], command: str | None) -> list[str]:
     """A kind of chatter is folded only if `command` could have printed it, or if the command is not known."""
     kinds = _KINDS if command is None else _kinds_printed_by(command)
-    if not kinds or any(line.startswith("@@ -") for line in lines):
+    if not kinds or any("@@ -" in line for line in lines):
         return lines
     folded: list[str] = []
     for name, group in groupby(lines, lambda line: _kind_of(line, kinds)):
@@ -91,8 +92,8 @@ def fold_chatter(lines: list[str], command: str | None) -> list[str]:
 
 @lru_cache(maxsize=1)  # One result can hold thousands of strings.
 def _kinds_printed_by(command: str) -> tuple[_Chatter, ...]:
-    command = command.replace("\\n", "\n")
-    return () if _SHOWS_TEXT.search(command) else tuple(kind for kind in _KINDS if kind.command.search(command))
+    typed = as_typed(command)
+    return () if shows_text(command) else tuple(kind for kind in _KINDS if kind.command.search(typed))
 
 
 def _kind_of(line: str, kinds: tuple[_Chatter, ...]) -> str | None:

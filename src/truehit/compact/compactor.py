@@ -1,10 +1,11 @@
 """Compact whole requests, remembering recent conversations so that one more turn is cheap."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from functools import partial
 from typing import get_args
+
+from cachetools import LRUCache
 
 from truehit.compact.conversation import Conversation, Level, compact_lines, without_controls
 from truehit.compact.envelope import lines_of, rewrite_lines
@@ -21,8 +22,7 @@ class Compactor:
         if level not in get_args(Level):
             raise InputError(f"The compaction level must be lossless or noise, not {level!r}")
         self.level = level
-        self._room = memory
-        self._recent: OrderedDict[Hashable, Conversation] = OrderedDict()
+        self._recent: LRUCache[Hashable, Conversation] = LRUCache(memory, lambda conversation: conversation.size)
         self._lock = threading.Lock()
 
     def compact(self, protocol: Protocol, body: Json) -> tuple[Json, int]:
@@ -43,16 +43,12 @@ class Compactor:
 
     def _take(self, key: Hashable) -> Conversation | None:
         with self._lock:
-            if conversation := self._recent.pop(key, None):
-                self._room += conversation.size
-            return conversation
+            return self._recent.pop(key, None)
 
     def _keep(self, key: Hashable, conversation: Conversation) -> None:
         with self._lock:
-            if self._recent.setdefault(key, conversation) is conversation:
-                self._room -= conversation.size
-            while self._room < 0 and self._recent:
-                self._room += self._recent.popitem(last=False)[1].size
+            if conversation.size <= self._recent.maxsize:
+                self._recent[key] = conversation
 
 
 def compact_text(text: str, level: Level, command: str | None = None) -> str:

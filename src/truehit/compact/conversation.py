@@ -4,6 +4,7 @@ import re
 from typing import Literal, NamedTuple
 
 from truehit.compact.chatter import fold_chatter
+from truehit.compact.commands import shows_text
 from truehit.compact.envelope import lines_of, rewrite_lines
 from truehit.compact.items import Item
 from truehit.compact.references import VERBATIM, Seen, looks_like_marker
@@ -12,7 +13,7 @@ Level = Literal["lossless", "noise"]
 
 # Colours, erasing, mode switches and window titles. Cursor movements stay: they stand for spaces and line breaks.
 _CONTROL_CODES = re.compile(r"\x1b(?:\[[0-9;:]*+[mK]|\[\?[0-9;]++[hl]|\][012];[^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B|[=>])")
-_COLOUR_IS_CONTENT = ("--color-words", "--word-diff=color")
+_COLOURED_HUNK = "m@@ -"
 _FAILED_EDITS = (
     "String to replace not found",
     "of the string to replace",
@@ -128,7 +129,8 @@ def compact_lines(
 
 
 def without_controls(text: str, command: str) -> str:
-    if "\x1b" not in text or any(option in command for option in _COLOUR_IS_CONTENT):
+    """In a file the codes are content, and in a diff of words they are the only sign of what changed."""
+    if "\x1b" not in text or _COLOURED_HUNK in text or shows_text(command):
         return text
     plain = _CONTROL_CODES.sub("", text)
     return plain if plain.strip() else text  # Anthropic refuses a blank text block.

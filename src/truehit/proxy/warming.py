@@ -1,8 +1,9 @@
 """Let one request put a shared prefix into the provider's cache before the others that share it are sent."""
 
-from collections import OrderedDict
 from contextlib import AbstractAsyncContextManager
 from itertools import pairwise
+
+from cachetools import LRUCache
 
 from truehit.proxy.prompts import Block, Prompt, as_parts, rules_of
 from truehit.usage import estimate_tokens
@@ -16,7 +17,7 @@ _REMEMBERED_PROMPTS = 10_000
 class Warming:
     def __init__(self, max_wait: float) -> None:
         self._warmer = PrefixWarmer(max_wait=max_wait)
-        self._sent: OrderedDict[int, None] = OrderedDict()
+        self._sent: LRUCache[int, None] = LRUCache(_REMEMBERED_PROMPTS)
 
     def prepare(self, protocol: Protocol, body: Json) -> Json:
         """Add breakpoints where the provider needs them and the client set none. Otherwise return `body` itself."""
@@ -58,8 +59,6 @@ class Warming:
         key = hash((prompt.scope, prompt.data))
         known = key in self._sent
         self._sent[key] = None
-        if len(self._sent) > _REMEMBERED_PROMPTS:
-            self._sent.popitem(last=False)
         return known
 
 
@@ -72,8 +71,11 @@ def _can_mark(protocol: Protocol, block: Block) -> bool:
         return block.role in ("system", "developer", "user") and _type(block) in ("text", "input_text")
     if block.field == "tools":
         return type(block.value) is dict and not block.value.get("defer_loading")
-    is_empty_text = block.value == "" or (type(block.value) is dict and block.value.get("text") == "")
-    return (block.field == "system" or bool(block.role)) and _type(block) in _ANTHROPIC_MARKABLE and not is_empty_text
+    text = block.value.get("text") if type(block.value) is dict else block.value
+    is_blank = type(text) is str and not text.strip()
+    # A system message among the others may last for one turn only (`clear_at`), so nothing could read its entry.
+    lasts = block.field == "system" or block.role in ("user", "assistant")
+    return lasts and _type(block) in _ANTHROPIC_MARKABLE and not is_blank
 
 
 def _with_mark(protocol: Protocol, body: Json, block: Block) -> Json:
