@@ -1,4 +1,6 @@
+import csv
 import gzip
+import io
 import json
 
 import pytest
@@ -6,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from tests.compact.conversations import FILE
+from tests.compact.conversations import FILE, conversation
 from tests.support.provider import frames_for, reply_for, request_for
 from tests.support.proxy import NEAR_MISS, PARAPHRASE, Q
 from truehit.cli import app
@@ -49,17 +51,91 @@ def test_a_repeat_saves_what_the_log_says_it_cost(replay, protocol):
     assert report.estimated_requests == 0
 
 
-@pytest.mark.parametrize("form", ["stream", "text", "none", "wrapped"])
+@pytest.mark.parametrize(
+    "form", ["stream", "kept alive", "wrapped stream", "events", "wrapped", "text", "json", "none"]
+)
 def test_each_form_of_a_logged_response_can_be_served(replay, protocol, form):
-    row = logged(protocol, Q)
-    if form == "wrapped":
-        row = {"request": {"body": json.dumps(row["request"])}, "response": {"status": 200, "body": row["response"]}}
-    else:
-        stream = b"".join(frames_for(protocol, row["response"])).decode()
-        row["response"] = {"stream": stream, "text": "Like so.", "none": None}[form]
+    request, reply = logged(protocol, Q).values()
+    stream = b"".join(frames_for(protocol, reply)).decode()
+    response = {
+        "stream": stream,
+        "kept alive": f": keep-alive\n\n{stream}",
+        "wrapped stream": {"status": 200, "body": stream},
+        "events": [json.loads(line[5:]) for line in stream.split("\n") if line.startswith("data: {")],
+        "wrapped": {"status": 200, "body": reply},
+        "text": "Like so.",
+        "json": '{"body": {"steps": 2}}',
+        "none": None,
+    }[form]
+    row = {"request": {"body": json.dumps(request)} if form == "wrapped" else request, "response": response}
     report = replay(jsonl(row, row))
     assert (report.saved["exact"].requests, report.bad_rows) == (1, 0)
-    assert report.estimated_requests == (2 if form in ("text", "none") else 0)
+    assert report.estimated_requests == (2 if form in ("text", "json", "none") else 0)
+
+
+def test_the_fields_of_the_log_are_not_part_of_a_flat_request(replay, protocol):
+    request, reply = logged(protocol, Q).values()
+    rows = [{"id": n, "latency_ms": 300 + n, **request, "response": reply} for n in range(3)]
+    assert replay(jsonl(*rows, {**rows[0], "top_p": 0.5})).saved["exact"].requests == 2
+
+
+def test_a_failed_request_costs_nothing_and_is_never_served(replay):
+    failed = logged("chat", Q, response={"status_code": 502, "body": "Bad gateway"})
+    report = replay(jsonl(failed, logged("chat", Q)))
+    assert (report.without_truehit.input_tokens, report.saved["exact"].requests) == (100, 0)
+
+
+def test_messages_with_a_response_are_one_request(replay):
+    said = [{"role": role, "content": Q} for role in ("user", "assistant", "user")]
+    report = replay(jsonl({"messages": said, "response": reply_for("chat", "Like so.")}))
+    assert (report.without_truehit.requests, report.without_truehit.input_tokens) == (1, 100)
+
+
+def test_a_chat_stream_from_a_claude_model_is_read(replay):
+    stream = b"".join(frames_for("chat", reply_for("chat", "Like so."))).decode()
+    row = {"request": request_for("chat", Q, model="claude-sonnet-4-5"), "response": stream}
+    assert replay(jsonl(row, row)).saved["exact"].input_tokens == 100
+
+
+def test_a_table_can_hold_requests(replay):
+    table = io.StringIO()
+    csv.writer(table).writerows([["Request", "Response"], *[[*map(json.dumps, logged("chat", Q).values())]] * 2])
+    assert replay(table.getvalue(), "log.csv").saved["exact"].input_tokens == 100
+
+
+def test_batch_requests_are_read_and_a_lone_result_is_explained(replay, capsys):
+    openai = {"method": "POST", "url": "/v1/chat/completions", "body": request_for("chat", Q)}
+    anthropic = {"params": request_for("messages", Q)}
+    result = {"response": {"status_code": 200, "body": reply_for("chat", "Like so.")}, "error": None}
+    rows = [{"custom_id": str(n), **row} for n, row in enumerate([openai, openai, anthropic, anthropic, result])]
+    assert replay(jsonl(*rows)).saved["exact"].requests == 2
+    assert "line 5: a batch result has no request" in capsys.readouterr().err
+
+
+def test_prompts_of_other_users_or_under_other_instructions_are_no_hits(replay):
+    rows = [{"prompt": Q, **more} for more in ({}, {"user_id": 7}, {"system": "Answer in French."}, {"user_id": 7})]
+    assert replay(jsonl(*rows)).saved["exact"].requests == 1
+
+
+@pytest.mark.parametrize("per_second", [1, 10**3, 10**6, 10**9])
+def test_a_timestamp_may_count_fractions_of_a_second(replay, per_second):
+    rows = [logged("chat", Q, timestamp=(1_772_000_000 + hours * 3600) * per_second) for hours in (0, 1, 30)]
+    assert replay(jsonl(*rows)).saved["exact"].requests == 1
+
+
+def test_a_conversation_with_tool_blocks_is_compacted(replay):
+    turns = ("cat a", FILE), ("ls", "a"), ("cat a", FILE), ("ls", "a")
+    report = replay(jsonl({"messages": conversation("messages", *turns)["messages"]}), compact="lossless")
+    assert (report.without_truehit.requests, report.saved["compaction"].requests) == (4, 1)
+
+
+def test_stray_files_in_a_folder_are_not_taken_for_prompts(tmp_path, capsys):
+    (tmp_path / ".venv").mkdir()
+    for name in ("log.jsonl", "README.txt", "log.jsonl.1", ".venv/old.jsonl"):
+        (tmp_path / name).write_text(jsonl(logged("chat", Q)))
+    report = replay_files(tmp_path, Settings.parse({"semantic": False}), Traffic("gpt-5", 200))
+    assert report.without_truehit.requests == 1
+    assert "Files not read: 2, such as" in capsys.readouterr().err
 
 
 def test_the_cache_keeps_its_rules(replay):
@@ -84,7 +160,7 @@ def test_entries_expire_by_the_clock_of_the_log(replay):
         ("prompts.txt", f"\ufeff[urgent] help, please\r\n{Q}\r\n\r\n{Q}"),
         ("prompts.csv", f"Export\nID;Question\n1;help\n2;{Q}\n3;{Q}\n"),
         ("prompts.json", json.dumps(["help", Q, Q], indent=1)),
-        ("prompts.jsonl", jsonl({"prompt": "help"}, {"text": Q, "answer": "Like so."}, json.dumps(Q))),
+        ("prompts.jsonl", jsonl({"prompt": "help"}, {"text": Q, "messages": "", "answer": "Yes."}, json.dumps(Q))),
         ("prompts.txt.gz", gzip.compress(f"help\n{Q}\n{Q}\n".encode())),
     ],
     ids=lambda value: value[:14] if value[:7] == "prompts" else "",
@@ -123,10 +199,11 @@ def test_breakpoints_save_on_busy_traffic_and_cost_on_sparse_traffic(replay, sec
 def test_bad_rows_are_named_and_the_rest_runs(replay, capsys):
     good = logged("chat", Q)
     bad = ["oops", "[1]", {"other": 1}, {"request": {"model": "gpt-5"}}, {**good, "timestamp": "noon"}, '"\\ud800"']
+    bad.append({**good, "response": {"text": "Like so."}})
     report = replay(jsonl(*bad, good).encode() + b"\xff\n" + jsonl(good).encode())
-    assert (report.bad_rows, report.without_truehit.requests, report.saved["exact"].requests) == (7, 2, 1)
+    assert (report.bad_rows, report.without_truehit.requests, report.saved["exact"].requests) == (8, 2, 1)
     errors = capsys.readouterr().err
-    assert all(f"log.jsonl, line {number}" in errors for number in (1, 2, 3, 4, 5, 6, 8))
+    assert all(f"log.jsonl, line {number}" in errors for number in (1, 2, 3, 4, 5, 6, 7, 9))
 
 
 def test_a_file_with_no_usable_row_is_an_error(replay):

@@ -24,7 +24,6 @@ from truehit.proxy.settings import Settings
 from truehit.proxy.warming import Warming
 from truehit.usage import Usage, cost_of
 from truehit.usage.estimate import usage_of
-from truehit.wire.protocol import MISSHAPEN
 from truehit.workflows.replay.billing import Bill, ProviderCache, billed
 from truehit.workflows.replay.traffic import Exchange
 
@@ -138,10 +137,7 @@ class Replay:
     def _list(self, exchange: Exchange, lookup: Lookup) -> None:
         if not (lookup.hit and (decision := lookup.hit.decision)):
             return
-        try:
-            recorded = exchange.protocol.text(exchange.reply) if exchange.answered else None
-        except MISSHAPEN:
-            recorded = None
+        recorded = exchange.protocol.text_if_readable(exchange.reply) if exchange.answered else None
         served = decision.cached_answer if exchange.answered else None
         hit = SemanticHit(
             decision.probability, exchange.place, decision.q_new, decision.q_cached, decision.cosine, served, recorded

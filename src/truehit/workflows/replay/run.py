@@ -16,7 +16,7 @@ from truehit.errors import InputError
 from truehit.judge.progress import progress_bar
 from truehit.proxy.settings import Settings
 from truehit.workflows.replay.pipeline import Replay, Report, SemanticHit, replaying
-from truehit.workflows.replay.traffic import Traffic, files_in
+from truehit.workflows.replay.traffic import Traffic, files_in, visible_files
 
 
 def replay_files(path: Path, settings: Settings, traffic: Traffic, hits: Path | None = None) -> Report:
@@ -25,6 +25,8 @@ def replay_files(path: Path, settings: Settings, traffic: Traffic, hits: Path | 
     files = files_in(path)
     if hits and hits.resolve() in map(Path.resolve, files):
         raise InputError(f"{hits} is among the files to replay. Write the hits somewhere else")
+    if left_out := sorted(set(visible_files(path)) - set(files)):
+        print(f"Files not read: {len(left_out):,}, such as {left_out[0]}. To replay one, name it.", file=sys.stderr)
     with ExitStack() as stack:
         listing = stack.enter_context(hits.open("wb")) if hits else None
 

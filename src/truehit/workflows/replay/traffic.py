@@ -12,15 +12,25 @@ import msgspec
 from truehit.errors import InputError
 from truehit.rows import Row, read_rows
 from truehit.usage.counts import BYTES_PER_TOKEN
-from truehit.verifier.files import parse_json, shaped
+from truehit.verifier.files import shaped
 from truehit.verifier.trajectories.formats import Message, atif_messages, content_text
-from truehit.wire import CHAT, MESSAGES, PROTOCOLS, RESPONSES, Json, Protocol
-from truehit.wire.tap import StreamTap
+from truehit.wire import CHAT, MESSAGES, Json, Protocol
+from truehit.workflows.replay.logged import (
+    first_text,
+    protocols_of,
+    reply_in,
+    reply_of_message,
+    reply_of_text,
+    request_among,
+    request_in,
+    uses_tool_blocks,
+)
 
-_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt")
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv")
 _PROMPT_NAMES = ("prompt", "question", "text", "query")
 _ANSWER_NAMES = ("response", "answer", "completion")
-_LATEST_SECONDS = 10**11  # A larger timestamp counts milliseconds.
+_FLAT_REQUESTS = (("model", "messages"), ("model", "input"), ("messages", "response"))
+_SECONDS_DIGITS = 10  # A longer timestamp counts fractions of a second.
 
 
 class Exchange(NamedTuple):
@@ -34,12 +44,20 @@ class Exchange(NamedTuple):
 
 
 def files_in(path: Path) -> list[Path]:
+    """Any line of text passes for a prompt, so a folder's .txt files are read only if it has nothing else to read."""
     if not path.is_dir():
         return [path]
-    named = (file for file in path.rglob("[!.]*") if file.name.lower().removesuffix(".gz").endswith(_SUFFIXES))
-    if files := sorted(filter(Path.is_file, named)):
-        return files
-    raise InputError(f"{path} holds no {', '.join(_SUFFIXES)} file")
+    shown = sorted(visible_files(path))
+    for suffixes in (_SUFFIXES, ".txt"):
+        if files := [file for file in shown if file.name.lower().removesuffix(".gz").endswith(suffixes)]:
+            return files
+    raise InputError(f"{path} holds no {', '.join(_SUFFIXES)} or .txt file")
+
+
+def visible_files(folder: Path) -> Iterator[Path]:
+    for file in folder.rglob("*"):
+        if file.is_file() and not any(part.startswith(".") for part in file.relative_to(folder).parts):
+            yield file
 
 
 class Traffic:
@@ -51,115 +69,78 @@ class Traffic:
 
     def rows(self, path: Path, skip: Callable[[InputError], None]) -> Iterator[Row]:
         try:
-            yield from read_rows(path, bare=_PROMPT_NAMES, skip=skip)
+            yield from read_rows(path, bare=(*_PROMPT_NAMES, "request", "messages"), skip=skip)
         except InputError as error:
             skip(error)
 
     def exchanges(self, row: Row) -> Iterator[Exchange]:
         fields = row.fields
-        if request := fields.get("request") or fields.get("body"):
+        if request := fields.get("request") or fields.get("body") or ("custom_id" in fields and fields.get("params")):
             yield self._logged(row, request)
-        elif "model" in fields and ("messages" in fields or "input" in fields):
-            yield self._logged(row, {name: fields[name] for name in fields if name not in ("response", "timestamp")})
+        elif any(fields.get(first) and fields.get(second) for first, second in _FLAT_REQUESTS):
+            yield self._logged(row, request_among(row))
         elif run := fields.get("trajectory") or ("steps" in fields and fields):
             agent = run.get("agent") if type(run) is dict else None
             model = str(agent.get("model_name") or "").rpartition("/")[2] if type(agent) is dict else ""
-            yield from _turns(row.place, atif_messages(run, row.place), model or self._model)
-        elif "messages" in fields:
-            messages = shaped(_parsed(fields["messages"], row), list[Message], row.place)
-            if any(message.role in ("assistant", "agent") for message in messages):
-                yield from _turns(row.place, messages, self._model)
-            else:
-                yield self._logged(row, {"messages": _parsed(fields["messages"], row)})
-        elif prompt := _first_text(fields, _PROMPT_NAMES):
-            answer = _first_text(fields, _ANSWER_NAMES)
-            request = {"model": fields.get("model") or self._model, "messages": [{"role": "user", "content": prompt}]}
-            yield Exchange(row.place, CHAT, request, _reply(CHAT, answer or self._stand_in), bool(answer), _time(row))
+            yield from _turns(row.place, CHAT, as_chat(row.place, atif_messages(run, row.place)), model or self._model)
+        elif fields.get("messages"):
+            yield from self._conversation(row, request_among(row))
+        elif prompt := first_text(fields, _PROMPT_NAMES):
+            yield self._asked(row, prompt)
+        elif "custom_id" in fields:
+            raise row.error("a batch result has no request. Replay the batch's input file, or join the two")
         else:
             raise row.error(f"expected a request, a trajectory, messages, or one of {', '.join(_PROMPT_NAMES)}")
 
     def _logged(self, row: Row, logged: Any) -> Exchange:
-        request = _body(logged, row)
+        request = request_in(logged, row)
         if not isinstance(request.get("messages", request.get("input")), list | str):
             raise row.error("the request has no messages and no input")
         request = request if request.get("model") else {**request, "model": self._model}
+        protocols = protocols_of(request, logged, row)
         response = row.fields.get("response")
-        protocol = _protocol(row, logged, request)
-        if not response:
-            return Exchange(row.place, protocol, request, _reply(protocol, self._stand_in), False, _time(row))
-        if type(response) is not str or response.lstrip().startswith("{"):
-            reply = _body(response, row)
-            protocol = CHAT if "choices" in reply else MESSAGES if reply.get("type") == "message" else protocol
-        elif response.lstrip().startswith(("data:", "event:")):
-            tap = StreamTap(protocol)
-            tap.feed(f"{response}\n\n".encode())
-            if not tap.complete:
-                raise row.error(f"the response is not a whole {protocol.name} stream")
-            reply = tap.reply
+        protocol, reply = reply_in(response or self._stand_in, protocols, row)
+        return Exchange(row.place, protocol, request, reply, bool(response), _time(row, reply))
+
+    def _conversation(self, row: Row, request: Json) -> Iterator[Exchange]:
+        messages = shaped(request["messages"], list[Message], row.place)
+        if uses_tool_blocks(request):
+            yield from _turns(row.place, MESSAGES, request["messages"], self._model)
+        elif any(message.role in ("assistant", "agent") for message in messages):
+            yield from _turns(row.place, CHAT, as_chat(row.place, messages), self._model)
         else:
-            reply = _reply(protocol, response)
-        return Exchange(row.place, protocol, request, reply, True, _time(row, reply))
+            yield self._logged(row, request)
+
+    def _asked(self, row: Row, prompt: str) -> Exchange:
+        fields, answer = row.fields, first_text(row.fields, _ANSWER_NAMES)
+        texts = {"system": first_text(fields, ("system", "system_prompt")), "user": prompt}
+        messages = [{"role": role, "content": text} for role, text in texts.items() if text]
+        request = {"model": fields.get("model") or self._model, "messages": messages}
+        if user := fields.get("user") or fields.get("user_id"):
+            request["user"] = str(user)
+        reply = reply_of_text(CHAT, answer or self._stand_in)
+        return Exchange(row.place, CHAT, request, reply, bool(answer), _time(row, reply))
 
 
-def _parsed(value: Any, row: Row) -> Any:
-    return parse_json(value, row.place) if type(value) is str else value
-
-
-def _body(value: Any, row: Row) -> Json:
-    """Logs and batch files often wrap a body together with its URL or its status."""
-    value = shaped(_parsed(value, row), dict, row.place)
-    return _body(value["body"], row) if "body" in value else value
-
-
-def _first_text(fields: Json, names: tuple[str, ...]) -> str | None:
-    return next((text for name in names if type(text := fields.get(name)) is str and text.strip()), None)
-
-
-def _protocol(row: Row, logged: Any, request: Json) -> Protocol:
-    holders = (row.fields, logged if type(logged) is dict else {})
-    if url := next(filter(None, (_first_text(holder, ("url", "path", "endpoint")) for holder in holders)), None):
-        path = url.partition("?")[0].rstrip("/")
-        for protocol in PROTOCOLS.values():
-            if path.endswith(protocol.path.removeprefix("/v1")):
-                return protocol
-        raise row.error(f"truehit does not cache {path}")
-    if "messages" not in request:
-        return RESPONSES
-    return MESSAGES if "system" in request or str(request["model"]).startswith("claude") else CHAT
-
-
-def _time(row: Row, reply: Json | None = None) -> float | None:
-    given = row.fields.get("timestamp") or (reply and (reply.get("created") or reply.get("created_at")))
+def _time(row: Row, reply: Json) -> float | None:
+    fields = row.fields
+    given = fields.get("timestamp") or fields.get("created_at") or reply.get("created") or reply.get("created_at")
     if not given:
         return None
     try:
         if not str(given).replace(".", "", 1).isdigit():
             return datetime.fromisoformat(str(given)).timestamp()
-        return float(given) / (1000 if float(given) > _LATEST_SECONDS else 1)
+        return float(given) / 10.0 ** max(len(str(given).partition(".")[0]) - _SECONDS_DIGITS, 0)
     except ValueError:
         raise row.error(f"the timestamp {given!r} is neither ISO 8601 nor seconds since 1970") from None
 
 
-def _reply(protocol: Protocol, text: str) -> Json:
-    if protocol is MESSAGES:
-        return {"content": [{"type": "text", "text": text}], "stop_reason": "end_turn"}
-    if protocol is RESPONSES:
-        message = {"type": "message", "id": "", "content": [{"type": "output_text", "text": text}]}
-        return {"status": "completed", "output": [message]}
-    return _chat_reply({"role": "assistant", "content": text})
-
-
-def _chat_reply(message: Json) -> Json:
-    return {"choices": [{"message": message, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}]}
-
-
-def _turns(place: str, messages: list[Message], model: str) -> Iterator[Exchange]:
+def _turns(place: str, protocol: Protocol, history: list[Json], model: str) -> Iterator[Exchange]:
     """One request for each time that the agent spoke, holding everything before it."""
-    history = as_chat(place, messages)
     spoken = (index for index, message in enumerate(history) if message["role"] == "assistant")
     for turn, index in enumerate(spoken, 1):
         request = {"model": model, "messages": history[:index]}
-        yield Exchange(f"{place}, turn {turn}", CHAT, request, _chat_reply(history[index]))
+        yield Exchange(f"{place}, turn {turn}", protocol, request, reply_of_message(protocol, history[index]))
 
 
 def as_chat(place: str, messages: list[Message]) -> list[Json]:
