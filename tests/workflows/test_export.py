@@ -41,7 +41,7 @@ async def test_the_judge_and_the_environment_read_the_text_as_it_was(proxy, prov
     provider.script.append({"text": answer})
     await feedback(proxy, await semantic_hit(proxy, Q, PARAPHRASE), right=True)
     await proxy.ask(REWORDING)
-    assert "1 safe, 0 unsafe" in (await export(proxy, path)).stderr
+    assert "1 safe and 0 unsafe" in (await export(proxy, path)).stderr
     for (pair,) in (read_pairs(path, labelled=True), load_records(seed_path=path), scan(path, check_derived=True)):
         assert (pair.q_new, pair.q_cached, pair.cached_answer, pair.label) == (PARAPHRASE, Q, answer, True)
     assert stat.S_IMODE(path.stat().st_mode) == 0o600

@@ -87,4 +87,4 @@ def _write(path: Path | None, pairs: list[Decision]) -> str:
         with gzip.open(path, "wb") if path.suffix.lower() == ".gz" else path.open("wb") as file:
             file.writelines(_lines(pairs))
     safe = sum(bool(pair.label) for pair in pairs)
-    return f"Wrote {len(pairs):,} pairs to {path or 'standard output'}: {safe:,} safe, {len(pairs) - safe:,} unsafe."
+    return f"Wrote {safe:,} safe and {len(pairs) - safe:,} unsafe pairs to {path or 'standard output'}."

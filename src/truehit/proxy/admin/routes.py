@@ -71,7 +71,8 @@ def _needing_the_store(handler: Handler) -> Handler:
     async def answer(proxy: Proxy, request: web.Request) -> web.Response:
         try:
             if proxy.engine.store_is_readable:
-                await _flush(proxy)
+                if request.method == "GET":
+                    await _flush(proxy)
                 # A client that leaves must not stop a mark or a purge halfway.
                 return await asyncio.shield(handler(proxy, request))
         except Refusal:

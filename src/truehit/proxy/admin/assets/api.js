@@ -15,8 +15,10 @@ export function takeTokenFromLink() {
 async function call(path, options) {
   // A header is bytes, and the token may be any text.
   const token = String.fromCharCode(...new TextEncoder().encode(sessionStorage.getItem(TOKEN) ?? ""));
-  const response = await fetch(`truehit/api/${path}`, { ...options, headers: { authorization: `Bearer ${token}` } })
-    .catch(() => Promise.reject(new Error("The proxy cannot be reached.")));
+  const response = await fetch(`truehit/api/${path}`, {
+    ...options,
+    headers: { authorization: `Bearer ${token}` },
+  }).catch(() => Promise.reject(new Error("The proxy cannot be reached.")));
   if (response.ok) return response.json();
   if (response.status === 401) {
     sessionStorage.removeItem(TOKEN);

@@ -28,13 +28,17 @@ function roundStep(span) {
 
 export function showChart({ timeline, step, report }, unit) {
   const { series: candidates, exact, short } = UNITS[unit];
-  const value = (point, { name, outcomes = [name], sign = 1 }) => sign * sum(outcomes.map((each) => point[unit][each] ?? 0));
+  const value = (point, { name, outcomes = [name], sign = 1 }) =>
+    sign * sum(outcomes.map((each) => point[unit][each] ?? 0));
   const series = candidates.filter((each) => timeline.some((point) => value(point, each)));
   if (!series.length) {
     const unpriced = unit === "cost" && report.saved.requests > 0 && report.unpriced_models.length > 0;
-    return fill($("#chart"), unpriced
-      ? empty("No price is known for these models", "Switch to tokens, or add prices to the config file.")
-      : empty("Nothing saved in this range", "A repeated or reworded question will show up here."));
+    return fill(
+      $("#chart"),
+      unpriced
+        ? empty("No price is known for these models", "Switch to tokens, or add prices to the config file.")
+        : empty("Nothing saved in this range", "A repeated or reworded question will show up here."),
+    );
   }
 
   const stacked = (side) => timeline.map((point) => sum(series.map((each) => side(value(point, each), 0))));
@@ -48,25 +52,40 @@ export function showChart({ timeline, step, report }, unit) {
   }
 
   const legend = el("p.legend");
-  const describe = (points, when) => fill(
-    legend,
-    series.map((each) => el("span", dot(each.name), `${each.title} `, el("b", exact(sum(points.map((point) => value(point, each))))))),
-    el("span.when", when),
-  );
+  const describe = (points, when) =>
+    fill(
+      legend,
+      series.map((each) =>
+        el("span", dot(each.name), `${each.title} `, el("b", exact(sum(points.map((point) => value(point, each)))))),
+      ),
+      el("span.when", when),
+    );
   const bar = (point) => {
     let top = 0;
     const pieces = series.map((each) => {
       const amount = value(point, each);
       const bottom = amount < 0 ? amount : (top += amount) - amount;
-      return el("i", { dataset: { series: each.name }, style: { bottom: level(bottom), height: share(Math.abs(amount) / span) } });
+      return el("i", {
+        dataset: { series: each.name },
+        style: { bottom: level(bottom), height: share(Math.abs(amount) / span) },
+      });
     });
     const when = moment(point.start, step < 86400 ? { ...DAY, ...CLOCK } : DAY);
-    return el("div.bar", { onpointerenter: () => describe([point], when), onmouseleave: () => describe(timeline) }, pieces);
+    return el(
+      "div.bar",
+      { onpointerenter: () => describe([point], when), onmouseleave: () => describe(timeline) },
+      pieces,
+    );
   };
   const every = { 12: 3, 24: 6, 28: 8 }[timeline.length] ?? 7;
   const tick = (point, index) => el("span", index % every === 1 && moment(point.start, step <= 3600 ? CLOCK : DAY));
 
   describe(timeline);
-  const plot = el("div.plot", { role: "img", ariaLabel: "A bar for each step of the range. The totals follow." }, rules, el("div.bars", timeline.map(bar)));
+  const plot = el(
+    "div.plot",
+    { role: "img", ariaLabel: "A bar for each step of the range. The totals follow." },
+    rules,
+    el("div.bars", timeline.map(bar)),
+  );
   return fill($("#chart"), plot, el("div.ticks", timeline.map(tick)), legend);
 }

@@ -13,10 +13,17 @@ async function purge(filters) {
 function entryRow(entry, onPurge) {
   const { panel, toggle } = answers({ "Cached answer": entry.answer });
   const remove = el("button.danger", "Remove");
-  const question = entry.question ? el("p.question", { dir: "auto" }, entry.question) : el("p.muted", "For exact hits only, so its question is not kept");
-  const facts = [entry.model, entry.namespace, entry.protocol, ago(entry.created)].map((fact) => fact && el("span", fact));
+  const question = entry.question
+    ? el("p.question", { dir: "auto" }, entry.question)
+    : el("p.muted", "For exact hits only, so its question is not kept");
+  const facts = [entry.model, entry.namespace, entry.protocol, ago(entry.created)].map(
+    (fact) => fact && el("span", fact),
+  );
   const row = el("li.row", question, el("div.actions", remove), el("p.facts", facts, toggle), panel);
-  remove.onclick = () => purge({ id: entry.id }).then(() => row.remove()).then(onPurge, (error) => toast(error.message));
+  remove.onclick = () =>
+    purge({ id: entry.id })
+      .then(() => row.remove())
+      .then(onPurge, (error) => toast(error.message));
   return row;
 }
 
@@ -53,8 +60,11 @@ export function setUpEntries(onPurge) {
     query: () => ({ search: search.value }),
     row: (entry) => entryRow(entry, onPurge),
     whenEmpty: ({ next }) => {
-      if (!search.value.trim()) return ["The cache is empty", "Each complete answer from the provider is kept here until it expires."];
-      return next ? ["No match among the newest entries", "Show more to search older ones."] : ["No match", "Every word must be in the question, the model or the namespace."];
+      if (!search.value.trim())
+        return ["The cache is empty", "Each complete answer from the provider is kept here until it expires."];
+      return next
+        ? ["No match among the newest entries", "Show more to search older ones."]
+        : ["No match", "Every word must be in the question, the model or the namespace."];
     },
   });
   let typing;

@@ -25,7 +25,12 @@ export function duration(seconds) {
 
 export function ago(time) {
   const seconds = Date.now() / 1000 - time;
-  const [unit, length] = [["day", 86400], ["hour", 3600], ["minute", 60]].find(([, each]) => seconds >= each) ?? [];
+  const [unit, length] =
+    [
+      ["day", 86400],
+      ["hour", 3600],
+      ["minute", 60],
+    ].find(([, each]) => seconds >= each) ?? [];
   return unit ? relative.format(-Math.floor(seconds / length), unit) : "just now";
 }
 

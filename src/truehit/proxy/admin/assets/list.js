@@ -15,7 +15,9 @@ export function pagedList(card, path, { query, row, whenEmpty }) {
     const page = await asked.catch((error) => ({ items: [], next: after, error }));
     if (asked !== latest) return; // A slow reply must not replace a later one.
     const rows = [...(after ? list.querySelectorAll(".row") : []), ...page.items.map(row)];
-    const message = page.error ? ["This list could not be loaded", page.error.message] : !rows.length && whenEmpty(page);
+    const message = page.error
+      ? ["This list could not be loaded", page.error.message]
+      : !rows.length && whenEmpty(page);
     const focused = document.activeElement;
     fill(list, rows, message && el("li", empty(...message)));
     if (rows.includes(focused)) focused.focus({ preventScroll: true });
@@ -29,7 +31,9 @@ export function pagedList(card, path, { query, row, whenEmpty }) {
 
 /** A row's answers, and the button that shows or hides them. */
 export function answers(byTitle, open = false) {
-  const boxes = Object.entries(byTitle).map(([title, text]) => text && el("div", el("dt", title), el("dd", { dir: "auto" }, text)));
+  const boxes = Object.entries(byTitle).map(
+    ([title, text]) => text && el("div", el("dt", title), el("dd", { dir: "auto" }, text)),
+  );
   const panel = el("dl.answers", { hidden: !open }, boxes);
   const toggle = el("button.link", { ariaExpanded: open }, panel.children.length > 1 ? "Answers" : "Answer");
   toggle.onclick = () => (toggle.ariaExpanded = !(panel.hidden = !panel.hidden));

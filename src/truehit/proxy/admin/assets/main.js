@@ -28,14 +28,21 @@ function showState(state) {
     state.shadow ? el("span.chip.warn", "Shadow mode: nothing is served") : el("span.chip.good", "Serving"),
     state.threshold === null
       ? el("span.chip", state.semantic ? "Exact hits only, until the models load" : "Exact hits only")
-      : el(tightened ? "span.chip.warn" : "span.chip", `Threshold ${probability(state.threshold)}`, tightened && ", raised by the budget"),
+      : el(
+          tightened ? "span.chip.warn" : "span.chip",
+          `Threshold ${probability(state.threshold)}`,
+          tightened && ", raised by the budget",
+        ),
     state.audit_rate > 0 && el("span.chip", `Auditing ${smallPercent(state.audit_rate)}`),
   );
   showNotices(Object.entries(state.faults).map(([part, cause]) => `${part} failed. ${cause}`));
 }
 
 function showNotices(texts) {
-  fill($("#notices"), texts.map((text) => el("p.notice", text)));
+  fill(
+    $("#notices"),
+    texts.map((text) => el("p.notice", text)),
+  );
 }
 
 async function loadOverview() {
@@ -43,7 +50,8 @@ async function loadOverview() {
   const overview = await asked.catch((error) => error);
   if (asked !== pending) return;
   pending = null;
-  if (overview instanceof Error) return showNotices(hasToken() ? [`${overview.message} The figures may be out of date.`] : []);
+  if (overview instanceof Error)
+    return showNotices(hasToken() ? [`${overview.message} The figures may be out of date.`] : []);
   shown = overview;
   $("#welcome").hidden = overview.report.requests.total > 0;
   showState(overview.state);

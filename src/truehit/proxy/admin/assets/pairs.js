@@ -11,16 +11,24 @@ const WHEN_EMPTY = {
 };
 
 function questions(diff) {
-  const side = (pieces) => el("dd", { dir: "auto" }, pieces.map(([text, differs]) => {
-    const words = text.trimStart();
-    return differs && words ? [text.slice(0, -words.length), el("mark", words)] : text;
-  }));
+  const side = (pieces) =>
+    el(
+      "dd",
+      { dir: "auto" },
+      pieces.map(([text, differs]) => {
+        const words = text.trimStart();
+        return differs && words ? [text.slice(0, -words.length), el("mark", words)] : text;
+      }),
+    );
   return el("dl.questions", el("dt", "New"), side(diff.q_new), el("dt", "Cached"), side(diff.q_cached));
 }
 
 function scores({ reason: why, probability: p, cosine }) {
   const judged = ["model", "llm"].includes(why);
-  return [el("span", judged ? `${reason(why)} gives ${probability(p)}` : reason(why)), cosine !== null && el("span", `Cosine ${cosine.toFixed(2)}`)];
+  return [
+    el("span", judged ? `${reason(why)} gives ${probability(p)}` : reason(why)),
+    cosine !== null && el("span", `Cosine ${cosine.toFixed(2)}`),
+  ];
 }
 
 function outcome({ kind, shadow }) {
@@ -31,13 +39,18 @@ function outcome({ kind, shadow }) {
 
 function pairRow(pair, onMark) {
   const isSample = ["sample", "probe"].includes(pair.kind);
-  const { panel, toggle } = answers({ "Cached answer": pair.cached_answer, "Provider's fresh answer": pair.fresh_answer }, isSample && pair.label === null);
+  const { panel, toggle } = answers(
+    { "Cached answer": pair.cached_answer, "Provider's fresh answer": pair.fresh_answer },
+    isSample && pair.label === null,
+  );
   const signature = el("span");
-  const buttons = [true, false].map((right) => el(
-    right ? "button.right" : "button.wrong",
-    { title: `The cached answer is ${right ? "right" : "wrong"} for the new question`, onclick: () => mark(right) },
-    right ? "Right answer" : "Wrong answer",
-  ));
+  const buttons = [true, false].map((right) =>
+    el(
+      right ? "button.right" : "button.wrong",
+      { title: `The cached answer is ${right ? "right" : "wrong"} for the new question`, onclick: () => mark(right) },
+      right ? "Right answer" : "Wrong answer",
+    ),
+  );
 
   function showLabel(label, by) {
     buttons.forEach((button, index) => (button.ariaPressed = label === !index));
@@ -82,7 +95,11 @@ async function tryPair(event) {
   try {
     const verdict = await post("judge", Object.fromEntries(new FormData(event.target)));
     const chip = verdict.served ? el("span.chip.good", "Would serve") : el("span.chip.bad", "Would refuse");
-    fill($("#verdict"), questions(verdict.diff), el("p.facts", chip, scores(verdict), el("span", `Threshold ${probability(verdict.threshold)}`)));
+    fill(
+      $("#verdict"),
+      questions(verdict.diff),
+      el("p.facts", chip, scores(verdict), el("span", `Threshold ${probability(verdict.threshold)}`)),
+    );
   } catch (error) {
     fill($("#verdict"), el("p.bad", error.message));
   }

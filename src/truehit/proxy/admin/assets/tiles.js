@@ -20,21 +20,25 @@ function savings({ spent, saved, overhead, net_saved: net, stages, unpriced_mode
     cost = [net, ...hits].some((each) => each.cost === null) ? null : cost + hits[0].cost + hits[1].cost;
   }
   const part = cost === null ? tokens / (tokensOf(spent) + tokensOf(saved)) : cost / bill;
-  const ofTheBill = Number.isFinite(part) ? `${percent(part)} of the ${cost === null ? "tokens" : "bill"}` : "Nothing billed yet";
+  const ofTheBill = Number.isFinite(part)
+    ? `${percent(part)} of the ${cost === null ? "tokens" : "bill"}`
+    : "Nothing billed yet";
   return tile(
     "saved",
     shadow ? "Would have saved" : "Net saved",
     cost === null ? `${compact(tokens)} tokens` : money(cost),
     segment(shadow ? "shadow-exact" : "exact", part),
     cost === null || !tokens ? ofTheBill : `${ofTheBill} · ${compact(tokens)} tokens`,
-    overhead.requests > 0 && `After ${overhead.cost === null ? `${compact(tokensOf(overhead))} tokens` : money(overhead.cost)} for judge and audit`,
+    overhead.requests > 0 &&
+      `After ${overhead.cost === null ? `${compact(tokensOf(overhead))} tokens` : money(overhead.cost)} for judge and audit`,
     unpriced.length > 0 && `No price for ${counted(unpriced.length, "model")}`,
   );
 }
 
 function hitRate({ requests: { total }, stages }, shadow) {
   const series = ["exact", "semantic", ...(shadow ? ["shadow-exact", "shadow-semantic"] : [])];
-  const part = (tier) => series.filter((name) => name.endsWith(tier)).reduce((sum, name) => sum + stages[name].requests, 0) / total;
+  const part = (tier) =>
+    series.filter((name) => name.endsWith(tier)).reduce((sum, name) => sum + stages[name].requests, 0) / total;
   return tile(
     "hit-rate",
     shadow ? "Hit rate, had it served" : "Hit rate",
@@ -50,9 +54,10 @@ function wrongServes(report, state) {
   const title = state.shadow ? "Wrong serves, had it served" : "Wrong serves, audited";
   const waiting = audit.waiting > 0 && `${count(audit.waiting)} to review`;
   if (!audit.judged) {
-    const next = state.audit_rate || state.shadow
-      ? "No semantic hit has been sampled yet"
-      : ["Start with ", el("code", "--audit-rate 0.05"), " to measure it on your traffic"];
+    const next =
+      state.audit_rate || state.shadow
+        ? "No semantic hit has been sampled yet"
+        : ["Start with ", el("code", "--audit-rate 0.05"), " to measure it on your traffic"];
     return tile("wrong-serves", title, "–", null, waiting ? `None judged yet, ${waiting}` : next);
   }
   const [low, high] = audit.interval;
@@ -80,10 +85,18 @@ function prefixCache({ prefix_cache_hit_rate: rate, spent }) {
     "Provider's prefix cache",
     rate === null ? "–" : percent(rate),
     segment("miss", rate),
-    rate === null ? "The provider has not reported any" : `It served ${compact(spent.cached_input_tokens)} of the input tokens that went upstream`,
+    rate === null
+      ? "The provider has not reported any"
+      : `It served ${compact(spent.cached_input_tokens)} of the input tokens that went upstream`,
   );
 }
 
 export function showTiles({ report, state }) {
-  fill($("#tiles"), savings(report, state.shadow), hitRate(report, state.shadow), wrongServes(report, state), prefixCache(report));
+  fill(
+    $("#tiles"),
+    savings(report, state.shadow),
+    hitRate(report, state.shadow),
+    wrongServes(report, state),
+    prefixCache(report),
+  );
 }
