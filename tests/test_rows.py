@@ -75,3 +75,11 @@ def test_whatever_a_csv_writer_writes_is_read_back(tmp_path_factory, texts, sepa
     csv.writer(table, delimiter=separator).writerows([["q_new", "n"], *([text, "1"] for text in texts)])
     rows = read(tmp_path_factory.getbasetemp(), "written.csv", table.getvalue())
     assert [row.fields["q_new"] for row in rows] == texts
+
+
+@pytest.mark.parametrize(("name", "opening"), [("log.txt", ""), ("log.jsonl", "[INFO] started\n")])
+def test_json_lines_are_read_under_a_text_name_or_after_a_log_line(tmp_path, name, opening):
+    (path := tmp_path / name).write_text(opening + '{"prompt": "Hi"}\n')
+    skipped = []
+    assert [row.fields for row in read_rows(path, bare=["prompt"], skip=skipped.append)] == [{"prompt": "Hi"}]
+    assert len(skipped) == bool(opening)

@@ -15,6 +15,7 @@ from truehit.errors import InputError
 
 _SEPARATORS = ",;\t|"
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_OPENS_A_DOCUMENT = re.compile(r'\[\s*(?:$|[{"\]])|\{$')  # Unlike "[INFO] started".
 _TITLE_LINES = 20  # How far down a table's header may be.
 
 csv.field_size_limit(2**31 - 1)
@@ -56,14 +57,15 @@ def read_rows(
             suffixes, opening = {suffix.lower() for suffix in path.suffixes}, first[1].strip()
             is_json = opening[0] in "[{"
             if bare:
-                is_json = bool({".json", ".jsonl", ".ndjson"} & suffixes) or (is_json and ".txt" not in suffixes)
+                is_json = is_json and (".txt" not in suffixes or opening.startswith('{"'))
+                is_json = is_json or bool({".json", ".jsonl", ".ndjson"} & suffixes)
             if {".csv", ".tsv"} & suffixes or not (is_json or bare):
                 yield from _table_rows(path, lines_again, columns, bare, skip)
             elif not is_json:
                 yield from (
                     Row({bare[0]: line.strip()}, f"{path}, line {n}") for n, line in lines_again if line.strip()
                 )
-            elif opening[0] == "[" or opening == "{":
+            elif _OPENS_A_DOCUMENT.match(opening):
                 text = "\n" * (first[0] - 1) + "".join(line for _, line in lines_again)
                 yield from _document_rows(path, text, bare, skip)
             else:
