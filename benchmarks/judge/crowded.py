@@ -23,7 +23,7 @@ from benchmarks.speed.table import Rows, duration, versus
 from truehit.judge.cascade import MODEL_REASON
 from truehit.judge.report import share
 
-GPTCACHE = ("gptcache==0.1.44", "faiss-cpu", "sqlalchemy", "onnxruntime", "tokenizers", "huggingface-hub")
+GPTCACHE = ("gptcache==0.1.44", "faiss-cpu", "sqlalchemy", "onnxruntime", "tokenizers<1", "huggingface-hub")
 KEPT = platformdirs.user_cache_path("truehit")
 _TIMED = 120
 

@@ -22,7 +22,7 @@ from truehit.rows import read_rows
 
 STOCK_LOG_ODDS = 3.5
 """A probability of entailment of 0.97."""
-_MOST_PAIRS = 1000
+_MOST_PAIRS = 600
 
 
 def test_sets(data: Path) -> dict[str, list[Pair]]:

@@ -9,7 +9,7 @@ import msgspec
 
 from truehit.judge.cross_encoder import CrossEncoder
 from truehit.judge.folder import DEFAULT_JUDGE, JudgeSettings, adapter_of, read_settings
-from truehit.judge.guards import conflict, needs_context, wants_fresh_answer
+from truehit.judge.guards import conflict, may_not_last, needs_context, wants_fresh_answer
 from truehit.judge.models import prepared_folder
 from truehit.judge.rewording import plain_form
 from truehit.judge.tokens import is_readable
@@ -30,7 +30,8 @@ def screen(new: str, cached: str) -> Verdict | None:
     if reason := wants_fresh_answer(new) or wants_fresh_answer(cached) or needs_context(new) or needs_context(cached):
         return Verdict(0.0, reason)
     if plain_form(new) == plain_form(cached):
-        return Verdict(1.0, "plain-rewording")
+        # "Is the road open?" asks the same in any spelling, and only the model knows that its answer goes stale.
+        return None if may_not_last(new) and is_readable(new + cached) else Verdict(1.0, "plain-rewording")
     if not (is_readable(new) and is_readable(cached)):
         return Verdict(0.0, "too-long")
     if reason := conflict(new, cached):

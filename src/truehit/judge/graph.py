@@ -57,6 +57,10 @@ class _Graph:
             outputs.append(self.op("Add", self.op("Mul", product, peak), bias))
         return outputs
 
+    def head(self, first_token: str, name: str) -> str:
+        weight, bias = self.parameters(name)
+        return self.op("Add", self.op("ReduceSum", self.op("Mul", first_token, weight), [-1], keepdims=0), bias)
+
     def norm(self, x: str, name: str) -> str:
         return self.op("LayerNormalization", x, *self.parameters(name), epsilon=self.config["layer_norm_eps"])
 
@@ -138,7 +142,11 @@ class _RelativeScores:
 
 
 def cross_encoder_graph(weights: Weights, config: Config) -> ModelProto:
-    """A DeBERTa-v3 NLI classifier, ending in the log-odds of entailment."""
+    """A DeBERTa-v3 NLI classifier, ending in the log-odds of entailment.
+
+    An adapter adds a second head: whether both texts have a lasting answer, with no need of the clock or an earlier
+    turn. The result is then the log-odds that both hold.
+    """
     g = _Graph(weights, config)
     x = g.norm(g.op("Add", "words", g.op("Gather", weights["marks"], "marks")), "embeddings.LayerNorm")
     scores = _RelativeScores(g)
@@ -151,9 +159,14 @@ def cross_encoder_graph(weights: Weights, config: Config) -> ModelProto:
         x = g.feed_forward(x, attended, layer)
 
     pooled = g.op("Gelu", *g.dense(x, "pooler.dense"))
-    weight, bias = g.parameters("classifier")
-    logits = g.op("Add", g.op("ReduceSum", g.op("Mul", pooled, weight), [-1], keepdims=0), bias)
+    logits = g.head(pooled, "classifier")
     entailment = config["label2id"]["entailment"]
-    others = g.op("Gather", logits, [label for label in range(len(bias)) if label != entailment], axis=1)
+    others = g.op(
+        "Gather", logits, [label for label in range(len(weights["classifier.bias"])) if label != entailment], axis=1
+    )
     odds = g.op("Sub", g.op("Gather", logits, entailment, axis=1), g.op("ReduceLogSumExp", others, [1], keepdims=0))
+    if "lasting.weight" in weights:
+        against = [g.op("Neg", g.op("Reshape", each, [-1, 1])) for each in (odds, g.head(x, "lasting"))]
+        failures = g.op("Concat", *against, g.op("Add", *against), axis=1)
+        odds = g.op("Neg", g.op("ReduceLogSumExp", failures, [1], keepdims=0))
     return g.model(odds, helper.make_tensor_value_info("marks", TensorProto.INT64, ["texts", "tokens"]))

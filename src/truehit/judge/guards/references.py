@@ -24,6 +24,12 @@ _PRONOUN = re.compile(
     r"|(?:it|its|this|these|those)\b(?!.*\b(?:to|that|if|when|where|whether|or|for|in|with|and|than|true|vs)\b))"
 )
 
+_HINT = re.compile(
+    r"\b(?:it|its|this|that|these|those|they|them|he|she|him|his|her|there|one|instead|then|again|same|other"
+    r"|now|yet|still|next|last|current|recent|recently|upcoming|open|available|status|left)\b",
+    re.IGNORECASE,
+)
+
 
 def needs_context(text: str) -> str | None:
     if len(text) > _LONGEST:
@@ -34,3 +40,8 @@ def needs_context(text: str) -> str | None:
     alone = not re.search(r"[,.;?] ", text)
     leans = _OPENING.match(text) or (alone and (_BACKWARD.search(text) or _PRONOUN.match(text)))
     return "dangling-reference" if leans else None
+
+
+def may_not_last(text: str) -> bool:
+    """Whether a short text has a word that often, but not always, points at an earlier turn or at the present."""
+    return len(text) <= _LONGEST and bool(_HINT.search(text))

@@ -17,6 +17,7 @@ from truehit.judge.tokens import is_readable
 from truehit.judge.training.groups import Group, overlap
 from truehit.rows import read_rows
 
+_FLEETING = ("time_sensitive", "dangling_reference")
 _OPENINGS = (
     "Hi, ",
     "Hey, ",
@@ -34,6 +35,8 @@ class Example(NamedTuple):
     second: str
     safe: bool
     weight: float = 1.0
+    lasting: bool | None = None
+    """False if a text is about the present moment or leans on an earlier turn; None if that is not known."""
 
 
 def with_total(examples: Iterable[Example], total: float) -> list[Example]:
@@ -59,13 +62,14 @@ def group_examples(groups: list[Group]) -> Iterator[Example]:
     for group in groups:
         for pair in group.pairs():
             light = overlap(pair.q_new, pair.q_cached) >= 0.6
-            weight = (4.0 if light else 1.5) if pair.label or group.unsafe else (3.5 if light else 0.6)
-            yield Example(pair.q_new, pair.q_cached, bool(pair.label), weight * (3 if group.mined else 1))
+            weight = 4.0 if group.unsafe else (6.0 if light else 1.5) if pair.label else (3.5 if light else 0.6)
+            weight *= 3 if group.mined else 1
+            yield Example(pair.q_new, pair.q_cached, bool(pair.label), weight, pair.case not in _FLEETING)
         for near in group.near:  # Seen only in unsafe pairs, a near miss could be refused for its own wording.
-            if near.case not in ("time_sensitive", "dangling_reference"):
-                yield Example(near.query, near.query, True, 0.1)
+            lasting = near.case not in _FLEETING
+            yield Example(near.query, near.query, lasting, 0.15 if lasting else 2.0, lasting)
         if group.unsafe:
-            yield from (Example(wording, wording, False) for wording in group.same)
+            yield from (Example(wording, wording, False, 1.5, False) for wording in group.same)
 
 
 def neighbour_examples(groups: list[Group], embedder: LocalEmbedder) -> Iterator[Example]:
@@ -100,7 +104,9 @@ def open_examples(path: Path) -> list[Example]:
                 examples.append(Example(first, second, same))
             case {"text": str(text), "standalone": bool(standalone)}:
                 if not standalone:
-                    examples.append(Example(text, row.fields.get("rewrite") or text, False))
+                    examples.append(Example(text, text, False, lasting=False))
+                    if rewrite := row.fields.get("rewrite"):
+                        examples.append(Example(rewrite, rewrite, True))
             case {"text": str(text), "group": str(group)}:
                 families[str(row.fields.get("family"))][group].append(text)
             case _:
@@ -137,6 +143,6 @@ def _restyled(text: str, rng: random.Random) -> str:
 def restyled(example: Example, rng: random.Random) -> tuple[str, str]:
     """The pair with chance changes of case, greetings and typos, so that none of them can tell its label."""
     first, second = _restyled(example.first, rng), _restyled(example.second, rng)
-    while example.safe and first == second and example.first == example.second and rng.random() < 0.9:
+    while first == second and rng.random() < 0.9:
         second = _restyled(second, rng)
     return first, second

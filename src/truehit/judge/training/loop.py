@@ -18,7 +18,7 @@ ROUND_STEPS = 16
 _BATCH = 16
 _BATCHES_PER_STEP = 2
 _EASIEST = 0.1  # A mastered pair keeps this share of its chance to be drawn.
-_SMOOTHING = 0.005  # Labels are not certain, and unbounded log-odds would rank poorly.
+_SMOOTHING = 0.002  # Labels are not certain, and unbounded log-odds would rank poorly.
 
 Batch = list[tuple[int, PairTokens]]
 
@@ -26,6 +26,11 @@ Batch = list[tuple[int, PairTokens]]
 def _thrift(example: Example) -> float:
     """A long pair costs as much as several short ones, so it is drawn less."""
     return min(1.0, 160 / (len(example.first) + len(example.second))) ** 0.75
+
+
+def _loss(log_odds: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    targets = labels.clamp(_SMOOTHING, 1 - _SMOOTHING)
+    return functional.binary_cross_entropy_with_logits(log_odds, targets, reduction="none")
 
 
 class Trainer:
@@ -69,10 +74,11 @@ class Trainer:
         total = 0.0
         for batch in batches:
             indices = [index for index, _ in batch]
-            labels = torch.tensor([float(self.examples[index].safe) for index in indices], device=self.model.device)
-            log_odds = self.model.log_odds([tokens for _, tokens in batch])
-            targets = labels.clamp(_SMOOTHING, 1 - _SMOOTHING)
-            loss = functional.binary_cross_entropy_with_logits(log_odds, targets) / len(batches)
+            examples = [self.examples[index] for index in indices]
+            facts = [[example.safe, bool(example.lasting), example.lasting is not None] for example in examples]
+            labels, lasting, known = torch.tensor(facts, dtype=torch.float32, device=self.model.device).T
+            log_odds, lasting_log_odds = self.model.log_odds([tokens for _, tokens in batch])
+            loss = (_loss(log_odds, labels) + known * _loss(lasting_log_odds, lasting)).mean() / len(batches)
             loss.backward()
             total += loss.item()
             error = (log_odds.detach().sigmoid() - labels).abs().cpu().numpy()

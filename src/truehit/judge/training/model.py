@@ -17,7 +17,7 @@ _DROPOUT = 0.1
 
 
 class AdaptedModel:
-    """`tuned` holds exactly the tensors of an adapter file: low-rank pairs, biases, norms, marks and the classifier."""
+    """`tuned` holds exactly the tensors of an adapter file: low-rank pairs, biases, norms, marks and two heads."""
 
     def __init__(self, base: Path, *, rank: int, device: str, adapter: Path | None = None) -> None:
         self.config = json.loads((base / "config.json").read_bytes())
@@ -34,8 +34,9 @@ class AdaptedModel:
         self._rows = torch.from_numpy(position_rows(self.config)).to(device)
 
     def _new_adapter(self, frozen: dict[str, Tensor], rank: int) -> dict[str, Tensor]:
-        """One that changes nothing yet."""
-        adapter = {"marks": torch.zeros(MARKS, self.config["hidden_size"])}
+        width = self.config["hidden_size"]
+        adapter = {"marks": torch.zeros(MARKS, width), "lasting.weight": torch.zeros(1, width)}
+        adapter["lasting.bias"] = torch.full([1], 2.0)
         for name, tensor in frozen.items():
             if tensor.dim() == 1 or name.startswith("classifier"):
                 adapter[name] = tensor
@@ -74,8 +75,8 @@ class AdaptedModel:
         scores = (query @ key.mT + to_position + from_position) / math.sqrt(3 * query.shape[-1]) + mask
         return (scores.softmax(-1) @ value).movedim(0, -2).flatten(2)
 
-    def log_odds(self, batch: list[PairTokens]) -> Tensor:
-        """Dropout is on whenever gradients are."""
+    def log_odds(self, batch: list[PairTokens]) -> tuple[Tensor, Tensor]:
+        """That each pair is safe, and that both its texts have a lasting answer. Dropout is on whenever gradients are."""
         length = max(len(tokens.ids) for tokens in batch)
         padded = [[part + [0] * (length - len(part)) for part in tokens] for tokens in batch]
         ids, marks = torch.tensor(padded, device=self.device).unbind(1)
@@ -101,4 +102,6 @@ class AdaptedModel:
         logits = functional.linear(pooled, self.tuned["classifier.weight"], self.tuned["classifier.bias"])
         entailment = self.config["label2id"]["entailment"]
         others = [label for label in range(logits.shape[1]) if label != entailment]
-        return logits[:, entailment] - logits[:, others].logsumexp(1)
+        same = logits[:, entailment] - logits[:, others].logsumexp(1)
+        lasting = functional.linear(x, self.tuned["lasting.weight"], self.tuned["lasting.bias"])[:, 0]
+        return -torch.stack([-same, -lasting, -same - lasting]).logsumexp(0), lasting
