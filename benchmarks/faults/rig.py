@@ -1,6 +1,7 @@
 """A proxy process between the hostile provider and the checking traffic."""
 
 import asyncio
+import logging
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -59,6 +60,8 @@ class Rig:
 
 @asynccontextmanager
 async def rig_up(data_dir: Path, seed: int, store_url: str | None = None) -> AsyncIterator[Rig]:
+    # The provider's own writes fail all the time here, as its clients go away.
+    logging.getLogger("aiohttp.server").setLevel(logging.CRITICAL)
     provider, listener = HostileProvider(seed), listen("127.0.0.1", 0)
     runner = web.ServerRunner(web.Server(provider.handle, handler_cancellation=True), shutdown_timeout=0.1)
     await runner.setup()

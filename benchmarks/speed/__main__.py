@@ -9,7 +9,8 @@ from typing import Annotated
 import platformdirs
 import typer
 
-from benchmarks.speed import commands, library, proxy
+from benchmarks.judge import crowded
+from benchmarks.speed import commands, library, proxy, verifier
 from benchmarks.speed.table import publish
 
 SECTIONS = {
@@ -19,9 +20,12 @@ SECTIONS = {
         proxy.shedding,
         proxy.first_token,
         proxy.exact_hits,
+        crowded.semantic_hits,
+        library.repeated_paraphrase,
         library.python_api,
         commands.install,
         commands.commands,
+        verifier.verifier,
     )
 }
 PEERS = platformdirs.user_cache_path("truehit") / "peers"

@@ -55,7 +55,7 @@ def commands(_: Path) -> Rows:
             return cells
 
         yield "`judge`", "pairs", *row("judge", pairs, file, "--json")
-        yield "`dataset pairs`", "pairs", *row("dataset pairs", pairs, file, "--out", folder / "records.jsonl")
+        yield "`dataset pairs`", "pairs", *row("dataset pairs", pairs, file, "-o", folder / "records.jsonl")
         yield "`replay`", "prompts", *row("replay", [json.dumps(text) + "\n" for text in questions], file)
         yield "`compact noise`", "tool output", *row("compact noise", [source_code()])
         with truehit.Cache(folder, semantic=False) as cache:

@@ -8,8 +8,10 @@ from statistics import median
 from time import perf_counter
 
 import truehit
+from benchmarks.judge.crowded import crowded_cache, gptcache_seconds
+from benchmarks.judge.traffic import asks
 from benchmarks.speed.inputs import SIZES, distinct_questions, request_of_size
-from benchmarks.speed.table import Rows, duration
+from benchmarks.speed.table import Rows, duration, versus
 
 REPEATS = 50
 
@@ -21,6 +23,16 @@ def median_seconds(call: Callable[..., object], *arguments: list[object]) -> flo
         call(*given)
         times.append(perf_counter() - started)
     return median(times)
+
+
+def repeated_paraphrase(peers: Path) -> Rows:
+    yield "Entries", "truehit", "GPTCache's hit", "Ratio", "Target"
+    requests = [ask for ask in asks("test") if ask.answer][:REPEATS]
+    with crowded_cache(10_000, None) as cache:
+        served: list = [ask.text for ask in requests if cache.get(ask.text)]
+        ours = median_seconds(cache.get, served * 20)
+    theirs = median(gptcache_seconds(peers, 10_000, requests))
+    yield "10,000", duration(ours), duration(theirs), *versus(ours, theirs, at_most=0.1)
 
 
 def python_api(_: Path) -> Rows:

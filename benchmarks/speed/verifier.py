@@ -1,16 +1,16 @@
-"""The client's CPU time for each verifier call, beside llm-verifier's. Imports and the server are not counted.
+"""The client's CPU time for each verifier call, beside llm-verifier's. Imports and the server are not counted."""
 
-python -m benchmarks.verifier_cpu --peer-python PEER_VENV/bin/python
-"""
-
-import argparse
 import random
 import sys
+from pathlib import Path
 from string import ascii_lowercase
 
 import msgspec
 from aiohttp import web
 
+from benchmarks.speed.inputs import SIZES
+from benchmarks.speed.peers import environment
+from benchmarks.speed.table import Rows, duration, versus
 from benchmarks.verifier_client import run_client
 from tests.verifier.provider import Provider, chat_reply, graded
 
@@ -29,7 +29,7 @@ def reply_of(tokens: int, size: int) -> bytes:
     )
 
 
-def milliseconds_a_call(python: str, package: str, size: int, reply: bytes, tasks: int) -> float:
+def seconds_a_call(python: str, package: str, size: int, reply: bytes, tasks: int) -> float:
     rng = random.Random(size)
     job = {
         "package": package,
@@ -41,22 +41,15 @@ def milliseconds_a_call(python: str, package: str, size: int, reply: bytes, task
     with provider.serving():
         seconds = run_client(python, provider.url, job)
     # Every task gets the same grades, and so takes as many calls as the warm-up did.
-    return 1000 * seconds / (provider.received * tasks / (tasks + 1))
+    return seconds / (provider.received * tasks / (tasks + 1))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer-python", required=True, help="a Python with llm-verifier 0.3.0")
-    parser.add_argument("--tasks", type=int, default=2)
-    options = parser.parse_args()
-    print("| Trajectory | Reasoning tokens | llm-verifier | truehit | Ratio |\n|---|---|---|---|---|")
-    for size in (100, 20_000, 500_000):
+def verifier(peers: Path) -> Rows:
+    peer = str(environment(peers / "llm-verifier", "llm-verifier==0.3.0") / "bin" / "python")
+    yield "Trajectory", "Reasoning tokens", "truehit", "llm-verifier", "Ratio", "Target"
+    for name, size in SIZES.items():
         for tokens in (0, 300):
             reply = reply_of(tokens, size)
-            theirs = milliseconds_a_call(options.peer_python, "llm_verifier", size, reply, options.tasks)
-            ours = milliseconds_a_call(sys.executable, "truehit", size, reply, options.tasks * 2)
-            print(f"| {size:,} B | {tokens} | {theirs:.2f} ms | {ours:.2f} ms | {ours / theirs:.2f} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+            theirs = seconds_a_call(peer, "llm_verifier", size, reply, tasks=2)
+            ours = seconds_a_call(sys.executable, "truehit", size, reply, tasks=4)
+            yield name, str(tokens), duration(ours), duration(theirs), *versus(ours, theirs, at_most=0.5)
