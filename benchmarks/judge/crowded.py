@@ -58,7 +58,7 @@ def serves(data: Path | None, sizes: list[int]) -> Rows:
         yield f"{size:,}", *shares, str(sum(not answer.startswith(ask.group) for ask, answer in wrong))
 
 
-def _gptcache_seconds(peers: Path, size: int, requests: list[Ask]) -> list[float]:
+def gptcache_seconds(peers: Path, size: int, requests: list[Ask]) -> list[float]:
     cached = {answer: question for question, answer in entries(10_000, None).items()}
     pairs = [(ask.text, cached[ask.group]) for ask in requests if ask.group in cached]
     command = [
@@ -80,7 +80,7 @@ def semantic_hits(peers: Path, data: Path | None = None, sizes: tuple[int, ...] 
                 hit = cache.get(ask.text)
                 if not hit or hit.reason == MODEL_REASON:
                     (hits if hit else misses).append(perf_counter() - started)
-        theirs = median(_gptcache_seconds(peers, size, requests))
+        theirs = median(gptcache_seconds(peers, size, requests))
         times = map(duration, (median(hits), mean(hits), median(misses), theirs))
         yield f"{size:,}", *times, *versus(median(hits), theirs, at_most=3)
 
