@@ -59,15 +59,12 @@ class PostgresDatabase:
         transaction.executemany("INSERT INTO vectors (entry_key, space, vector) VALUES (?, ?, ?)", rows)
 
     async def read_vectors(self, space: bytes, after: int, count: int, *, bulk: bool) -> Vectors | None:
-        ((seqs, packed),) = await (self.scan if bulk else self.lookup)(
-            "SELECT string_agg(int8send(seq), ''), string_agg(halfvec_send(vector), '') "
-            "FROM (SELECT seq, vector FROM vectors WHERE space = ? AND seq > ? ORDER BY seq LIMIT ?) AS next",
-            *(space, after, count),
-        )
-        if not seqs:
+        select = "SELECT seq, vector FROM vectors WHERE space = ? AND seq > ? ORDER BY seq LIMIT ?"
+        if not (rows := await (self.scan if bulk else self.lookup)(select, space, after, count)):
             return None
-        numbers = np.frombuffer(seqs, ">i8")
-        return numbers, np.frombuffer(packed, ">f2").reshape(len(numbers), -1)[:, _Halfvec.HEADER.size // 2 :]
+        seqs, packed = zip(*rows, strict=True)
+        with_headers = np.frombuffer(b"".join(packed), ">f2").reshape(len(rows), -1)
+        return np.array(seqs), with_headers[:, _Halfvec.HEADER.size // 2 :]
 
     async def cosines(self, space: bytes, seqs: list[int], vector: np.ndarray) -> list[tuple[int, bytes, float]]:
         return await self.lookup(

@@ -61,7 +61,7 @@ class Sketches:
         half = self._levels.shape[1]
         self._levels[rows] = levels[:, :half]
         self._levels[rows, : rest.shape[1] - half] |= levels[:, half:] * 16
-        _set_bits(self._signs, rows.start, (levels > _MIDDLE_LEVEL).T)
+        _set_bits(self._signs, rows.start, (levels >= 8).T)
         _set_bits(self._alive, rows.start, np.ones(len(seqs), bool))
         self._seqs[rows] = seqs
         self.count = rows.stop

@@ -182,7 +182,7 @@ class Store:
         # Labels took someone's work, so only the retention limit removes them. Samples have a share of their own.
         used = 0.0
         for kinds in ("'served', 'refused'", "'sample', 'probe'"):
-            disposable = f"label IS NULL AND kind IN ({kinds})"
+            disposable = f"label IS NULL AND kind || '' IN ({kinds})"  # The `||` keeps the planner on age and key.
             used += await self._shrink("decisions", disposable, max_size * _DECISIONS_SHARE_OF_SIZE)
         used += await self._shrink("entries", "1 = 1", max_size - used)
         return int(max_size - used)
