@@ -167,9 +167,11 @@ class Shelf:
     async def trim_if_due(self) -> None:
         settings = self._settings
         if self._room < 0 or monotonic() >= self._next_trim:
-            self._room = await self.store.trim(
+            before = self._room
+            room = await self.store.trim(
                 lifetime=self._lifetime, retention=settings.retention, max_size=settings.max_size
             )
+            self._room += room - before  # What was written during the trim still counts.
             self._next_trim = monotonic() + min(_TRIM_EVERY_SECONDS, self._lifetime)
 
 
