@@ -6,7 +6,7 @@ from pathlib import Path
 from truehit.judge.network import Network
 from truehit.judge.tokens import PAIR_WINDOW, PairTokens, both_directions
 
-CLEAR_REFUSAL = 0.0
+CLEAR_REFUSAL = 1.0
 """Log-odds under which one direction settles a pair. Most candidates end here, at half the cost."""
 
 

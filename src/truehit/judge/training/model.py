@@ -76,7 +76,7 @@ class AdaptedModel:
         return (scores.softmax(-1) @ value).movedim(0, -2).flatten(2)
 
     def log_odds(self, batch: list[PairTokens]) -> tuple[Tensor, Tensor]:
-        """That each pair is safe, and that both its texts have a lasting answer. Dropout is on whenever gradients are."""
+        """That each pair is safe, and that both its texts have a lasting answer. Dropout is on when gradients are."""
         length = max(len(tokens.ids) for tokens in batch)
         padded = [[part + [0] * (length - len(part)) for part in tokens] for tokens in batch]
         ids, marks = torch.tensor(padded, device=self.device).unbind(1)
