@@ -6,7 +6,7 @@ import pytest
 from truehit.judge.cascade import Verdict
 
 SAFE = [
-    ("What is the capital of France?", "Which city is the capital of France?"),
+    ("How do I reverse a list in Python?", "What is the way to reverse a Python list?"),
     ("How do I reset my password?", "How can I reset my password?"),
     ("My car won't start, what should I check?", "My car fails to start. What should I check?"),
 ]

@@ -9,7 +9,7 @@ from truehit.judge.cascade import Judge
 
 PAIRS = """\
 ID;Q_new;Q_cached;Label;Case
-a;What is the capital of France?;Which city is the capital of France?;TRUE;paraphrase
+a;How do I reset my password?;What are the steps to reset my password?;TRUE;paraphrase
 b;Turn on dark mode;Turn off dark mode;no;negation
 ;What is a mutex?;How long should an egg boil?;0;unrelated
 """
