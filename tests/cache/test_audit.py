@@ -181,7 +181,7 @@ async def test_the_budget_tightens_on_every_worker_and_loosens_on_new_evidence(s
     await until(lambda: tier.threshold == other.engine.semantic.threshold == 1)
 
     # The operator's mark blocks that pair for all, so the evidence must come from another.
-    asked = ("Which trains go from London to Paris?", "What trains run from London to Paris?")
+    asked = ("Is ibuprofen safe during pregnancy?", "Is it safe to take ibuprofen while pregnant?")
     for number in range(7):
         await proxy.ask(asked[0], key=str(number))
         assert (await proxy.ask(asked[1], key=str(number))).reason == "wrong-rate-budget"
