@@ -59,9 +59,10 @@ class Batcher(Generic[Item, Result]):
 class Admission:
     """Lets a burst queue up, but keeps a queue short once it stops draining, as CoDel does for packets."""
 
-    def __init__(self, *, burst: int = 32, steady: int = 6, patience: float = 1.0) -> None:
+    def __init__(self, *, burst: int = 32, steady: int = 7, patience: float = 1.0) -> None:
         self._burst, self._steady, self._patience = burst, steady, patience
         self._inside = 0
+        self._refusing = False
         self._last_calm = monotonic()
 
     @property
@@ -69,9 +70,11 @@ class Admission:
         return not self._inside
 
     def __enter__(self) -> None:
-        if self._inside < self._steady // 2:
-            self._last_calm = monotonic()
+        # Once it has had to refuse, the queue must halve before it is trusted with a burst again.
+        if self._inside < (self._steady // 2 if self._refusing else self._steady):
+            self._last_calm, self._refusing = monotonic(), False
         if self._inside >= (self._burst if monotonic() - self._last_calm < self._patience else self._steady):
+            self._refusing = True
             raise Overloaded
         self._inside += 1
 
