@@ -5,6 +5,7 @@ import sys
 import tempfile
 from time import perf_counter
 
+import faiss
 import numpy as np
 import onnxruntime
 from gptcache import Cache, Config
@@ -18,7 +19,11 @@ from tokenizers import Tokenizer
 MODEL, WIDTH = "Xenova/all-MiniLM-L6-v2", 384
 tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
 tokenizer.no_padding()
-session = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
+# With their default threads, FAISS and the runtime spin against each other and a hit takes several times as long.
+faiss.omp_set_num_threads(1)
+options = onnxruntime.SessionOptions()
+options.add_session_config_entry("session.force_spinning_stop", "1")
+session = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"), options)
 
 
 def embed(text: str, **_: object) -> np.ndarray:
