@@ -56,7 +56,11 @@ def commands(_: Path) -> Rows:
 
         yield "`judge`", "pairs", *row("judge", pairs, file, "--json")
         yield "`dataset pairs`", "pairs", *row("dataset pairs", pairs, file, "-o", folder / "records.jsonl")
-        yield "`replay`", "prompts", *row("replay", [json.dumps(text) + "\n" for text in questions], file)
+        yield (
+            "`replay --exact-only`",
+            "prompts",
+            *row("replay --exact-only", [json.dumps(text) + "\n" for text in questions], file),
+        )
         yield "`compact noise`", "tool output", *row("compact noise", [source_code()])
         with truehit.Cache(folder, semantic=False) as cache:
             for question in questions[:10_000]:
