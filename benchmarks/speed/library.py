@@ -37,7 +37,7 @@ def repeated_paraphrase(peers: Path) -> Rows:
 
 def python_api(_: Path) -> Rows:
     yield "Request", "`put`", "`get`, exact hit", "`aget`, exact hit", "`get`, miss"
-    questions = distinct_questions()
+    questions = iter(distinct_questions())
 
     async def async_seconds(cache: truehit.Cache, requests: list[dict[str, object]]) -> float:
         started = perf_counter()
@@ -47,7 +47,7 @@ def python_api(_: Path) -> Rows:
 
     with tempfile.TemporaryDirectory() as folder, truehit.Cache(folder) as cache:
         for name, size in SIZES.items():
-            requests: list = [request_of_size("chat", size, question) for question in questions[: 2 * REPEATS]]
+            requests: list = [request_of_size("chat", size, next(questions)) for _ in range(2 * REPEATS)]
             stored, new = requests[:REPEATS], requests[REPEATS:]
             put = median_seconds(cache.put, stored, ["An answer."] * REPEATS)
             hit, async_hit = median_seconds(cache.get, stored), asyncio.run(async_seconds(cache, stored))

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.admin import admin, pairs, semantic_hit
-from tests.support.proxy import NEAR_MISS, PARAPHRASE, REWORDING, Q
+from tests.support.proxy import NEAR_MISS, PARAPHRASE, REWORDING, Q, until
 from truehit.cache.stores import history
 from truehit.proxy.admin.pairs import diff
 
@@ -18,7 +18,7 @@ async def questions(proxy, search):
 async def test_the_timeline_adds_up_to_the_report_of_all_workers(start, clock):
     one, other = await start(prices=PRICES, ttl="9d"), await start(prices=PRICES, ttl="9d")
     await one.outcomes(Q, Q)
-    await one.engine.flush()
+    await until(one.indexed)
     clock.advance(3 * 86400)
     await one.engine.shelf.catch_up()
     await other.engine.shelf.catch_up()
