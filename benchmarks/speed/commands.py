@@ -65,6 +65,6 @@ def commands(_: Path) -> Rows:
         with truehit.Cache(folder, semantic=False) as cache:
             for question in questions[:10_000]:
                 cache.put(question, "Yes.")
-        for command in ("stats", "export -", "purge --all"):
+        for command in ("stats", "purge --all"):
             seconds = fastest(["truehit", *command.split(), "--data-dir", folder], 1)
             yield f"`{command}`", "a store of 10,000 entries", "", "", duration(seconds)
