@@ -26,4 +26,4 @@ def publish(section: str, rows: Rows) -> None:
     table = "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))
     print(table, end="\n\n", flush=True)
     place = re.compile(rf"(?<=<!-- {section} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    PAGE.write_text(place.sub(lambda _: f"{table}\n", PAGE.read_text("utf-8")), "utf-8")
+    PAGE.write_text(place.sub(lambda _: f"{table}\n", PAGE.read_text("utf-8"), count=1), "utf-8")
