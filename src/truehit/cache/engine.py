@@ -13,8 +13,9 @@ from truehit.cache.keys import keys_of, tenant_of
 from truehit.cache.ledger import NO_USAGE
 from truehit.cache.lookup import Flight, Hit, Lookup
 from truehit.cache.records import Decision, Entry
+from truehit.cache.report import NOT_STORED
 from truehit.cache.request import Caller, Request
-from truehit.cache.runtime import STORE_READS, Runtime
+from truehit.cache.runtime import PASSING_THROUGH, STORE_READS, Runtime
 from truehit.usage import Usage
 from truehit.usage.estimate import usage_of
 from truehit.wire import Json
@@ -69,7 +70,7 @@ class Engine(Runtime):
         try:
             await self._find_in_store(lookup)
         except Exception as error:
-            self.faults.report(STORE_READS, error, "requests pass through until it recovers")
+            self.faults.report(STORE_READS, error, PASSING_THROUGH)
             self._land(lookup)
             lookup.keys, lookup.reason = None, "store-error"
         except BaseException:
@@ -133,9 +134,9 @@ class Engine(Runtime):
                 self.auditor.compare(held.decision, lookup.request.protocol.text_if_readable(reply))
             # Had the shadowed hit been served, there would be no new reply to store.
             if lookup.keys and not shadowed and (flaw := self._store(lookup, reply, usage)):
-                self.ledger.record(model, "not-stored", flaw, NO_USAGE)
+                self.ledger.record(model, NOT_STORED, flaw, NO_USAGE)
         elif reply is not None and lookup.keys:
-            self.ledger.record(model, "not-stored", "cut-short", NO_USAGE)
+            self.ledger.record(model, NOT_STORED, "cut-short", NO_USAGE)
         self._land(lookup)
         return usage
 

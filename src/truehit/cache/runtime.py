@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from truehit.judge.llm import LlmJudge
 
 STORE_READS, STORE_WRITES, MODELS = "Reading the store", "Writing to the store", "Loading the models"
+PASSING_THROUGH = "requests pass through until it recovers"
 _CHORE_SECONDS = 1
 _MODEL_RETRY_SECONDS = 120
 
@@ -64,12 +65,12 @@ class Runtime:
         except (StoreError, PermissionError, NotADirectoryError, FileExistsError):
             raise
         except Exception as error:
-            self.faults.report(STORE_READS, error, "requests pass through until it recovers")
+            self.faults.report(STORE_READS, error, PASSING_THROUGH)
         self._loading = asyncio.create_task(self._load_models())
         self._tasks = [
             asyncio.create_task(self._repeat(*job))
             for job in (
-                (self.shelf.catch_up, SYNC_SECONDS, STORE_READS, "requests pass through until it recovers"),
+                (self.shelf.catch_up, SYNC_SECONDS, STORE_READS, PASSING_THROUGH),
                 (self._write, SYNC_SECONDS, STORE_WRITES, "new entries and counts wait in memory"),
                 (self._trim, SYNC_SECONDS, "Trimming the store", "it may outgrow its limits"),
                 (self._keep_to_budget, _CHORE_SECONDS, "Reading the audit", "the threshold stays as it is"),
