@@ -93,6 +93,15 @@ async def test_purge_removes_what_matches_and_the_pairs_that_quote_it(proxy):
     assert (await admin(proxy, "purge", {"all": True})).json == {"removed": 1}
 
 
+async def test_a_purge_by_age_takes_later_pairs_that_quote_an_old_entry(proxy, clock):
+    await proxy.ask(Q)
+    clock.advance(7200)
+    await proxy.ask(REWORDING)
+    await semantic_hit(proxy, "Who wrote Emma?", "who wrote Emma")
+    assert (await admin(proxy, "purge", {"older_than": "1h"})).json == {"removed": 1}
+    assert [pair["q_cached"] for pair in await pairs(proxy, "served")] == ["Who wrote Emma?"]
+
+
 async def test_trying_a_pair_agrees_with_serving_and_leaves_no_trace(proxy, provider):
     async def verdict(question):
         return (await admin(proxy, "judge", {"q_new": question, "q_cached": Q})).json

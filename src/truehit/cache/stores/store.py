@@ -51,6 +51,9 @@ _ADD_TALLY = (
 _ADD_LATENCY = f"INSERT INTO latency VALUES (?, ?, ?, ?) {adding_to('latency')}"
 # Were a judged sample to go with its entry, purging a bad answer would lower the reported wrong-serve rate.
 _JUDGED_SAMPLE = "label IS NOT NULL AND kind IN ('sample', 'probe')"
+_QUOTES_AN_OLDER_ENTRY = (
+    "(created <= ? OR EXISTS (SELECT 1 FROM entries WHERE entries.id = decisions.entry_id AND created <= ?))"
+)
 _ERASE_TEXT = "UPDATE decisions SET q_new = ?, q_cached = ?, cached_answer = ?, fresh_answer = ?, size = 0"
 
 
@@ -157,19 +160,16 @@ class Store:
         for (entry_id,) in await self.database.lookup("SELECT entry_id FROM decisions WHERE id = ?", purge.id or ""):
             purge = replace(purge, id=entry_id)  # A semantic hit's id stands for the entry that it served.
         given = {name: value for name in ("namespace", "model", "id") if (value := getattr(purge, name)) is not None}
-        condition = " AND ".join(["created <= ?", *(f"{name} = ?" for name in given)])
+        filters = "".join(f" AND {name} = ?" for name in given)
         parameters = (purge.before, *given.values())
-        quoting = condition.replace(" id =", " entry_id =")
+        quoting = _QUOTES_AN_OLDER_ENTRY + filters.replace(" id =", " entry_id =")
+        erase = f"{_ERASE_TEXT} WHERE {quoting} AND {_JUDGED_SAMPLE}", (*[b""] * 4, purge.before, *parameters)
         # The first notice stops late writes. The second drops what workers have read while the rows were going.
         await self.database.transact(lambda transaction: announce(transaction, purge))
-        removed = await self._delete("entries", condition, parameters)
-        await self._delete("decisions", f"{quoting} AND NOT ({_JUDGED_SAMPLE})", parameters)
-
-        def finish(transaction: Transaction) -> None:
-            announce(transaction, purge)
-            transaction.execute(f"{_ERASE_TEXT} WHERE {quoting} AND {_JUDGED_SAMPLE}", (*[b""] * 4, *parameters))
-
-        await self.database.transact(finish)
+        await self._delete("decisions", f"{quoting} AND NOT ({_JUDGED_SAMPLE})", (purge.before, *parameters))
+        await self.database.transact(lambda transaction: transaction.execute(*erase))
+        removed = await self._delete("entries", f"created <= ?{filters}", parameters)
+        await self.database.transact(lambda transaction: announce(transaction, purge))
         return removed
 
     async def trim(self, *, lifetime: float, retention: float, max_size: float) -> int:
