@@ -7,6 +7,7 @@ import pytest
 import semantic_cache
 
 import truehit
+import truehit.verifier
 
 LAYERS = ["cli", "workflows", "proxy", "cache", "compact", "judge", "verifier", "wire", "usage"]
 
@@ -23,3 +24,8 @@ def test_no_package_imports_one_above_it(layer):
 
 def test_the_environment_stands_alone():
     assert not imported_by(Path(semantic_cache.__file__).parent)
+
+
+def test_the_top_level_package_has_every_name_of_the_verifier():
+    assert set(truehit.verifier.__all__) <= set(truehit.__all__)
+    assert all(getattr(truehit, name) for name in truehit.__all__)

@@ -44,6 +44,7 @@ class Engine(Runtime):
                 await self._find(lookup, coalesce=coalesce and not self.settings.shadow)
         if self.settings.shadow and (hit := lookup.hit):
             lookup.hit, lookup.unserved, lookup.reason = None, hit, f"shadow-{hit.tier}"
+            lookup.shadowed = True
         return lookup
 
     def account_of(self, caller: Caller) -> bytes:
@@ -126,7 +127,7 @@ class Engine(Runtime):
         usage = NO_USAGE if reply is None else usage_of(lookup.request.body, reply, complete=complete)
         model = "" if reply is None else lookup.model
         self.ledger.record(model, lookup.outcome, lookup.reason, usage, perf_counter() - lookup.started)
-        shadowed = lookup.unserved if lookup.reason.startswith("shadow") else None
+        shadowed = lookup.unserved if lookup.shadowed else None
         if shadowed:
             self.ledger.record(shadowed.entry.model, f"shadow-{shadowed.tier}", "", shadowed.entry.usage)
         if reply is not None and complete:

@@ -57,6 +57,8 @@ class Lookup(msgspec.Struct):
     hit: Hit | None = None
     unserved: Hit | None = None
     """A hit that shadow mode or the wrong-serve budget held back."""
+    shadowed: bool = False
+    """It was shadow mode that held it back."""
     probability: float | None = None
     """The judge's, for the pair that was served or that came closest."""
     flight: Flight | None = None
