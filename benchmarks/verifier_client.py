@@ -14,11 +14,13 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+ONE_REQUEST_A_SCORE = "/api.deepseek.com"
+"""With these words anywhere in its URL, the peer makes one request a score. Otherwise it makes three."""
+
 
 def run_client(python: str, url: str, job: dict[str, Any]) -> float:
     """`job` has `package`, `tasks` as [problem, candidates] and `options` for `select`."""
-    # With these words anywhere in its URL, the peer makes one request a score. Otherwise it makes three.
-    suffix = "/api.deepseek.com" if job["package"] == "llm_verifier" else ""
+    suffix = ONE_REQUEST_A_SCORE if job["package"] == "llm_verifier" else ""
     environment = {"PATH": os.environ["PATH"], "OPENAI_BASE_URL": url + suffix, "OMP_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as folder:
         command = [os.path.abspath(python), "-P", os.path.abspath(__file__)]  # noqa: PTH100, a venv's Python is a link

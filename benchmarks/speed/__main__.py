@@ -24,8 +24,10 @@ SECTIONS = {
         library.repeated_paraphrase,
         library.python_api,
         commands.install,
-        commands.commands,
+        commands.file_commands,
+        commands.other_commands,
         verifier.verifier,
+        verifier.verifier_commands,
     )
 }
 PEERS = platformdirs.user_cache_path("truehit") / "peers"

@@ -1,25 +1,31 @@
 """The installed package: its size, and each command from start to exit."""
 
+import asyncio
 import json
 import subprocess
 import tempfile
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
-import truehit
+from semantic_cache import load_records
+
+from benchmarks.proof.traffic import fill
 from benchmarks.speed.inputs import SIZES, distinct_questions, source_code
 from benchmarks.speed.peers import LITELLM, environment, megabytes
 from benchmarks.speed.table import PAGE, Rows, duration, versus
+from truehit.cache.settings import CacheSettings
+from truehit.cache.stores import store_for
 
 PROJECT = PAGE.parents[1]
 
 
-def fastest(command: list[object], runs: int, stdin: Path | None = None) -> float:
+def fastest(command: Sequence[object], runs: int = 1, stdin: str = "", **options: Any) -> float:
     times = []
     for _ in range(runs):
         started = perf_counter()
-        given = stdin.read_bytes() if stdin else b""
-        subprocess.run(list(map(str, command)), input=given, capture_output=True, check=True)
+        subprocess.run(list(map(str, command)), input=stdin.encode(), capture_output=True, check=True, **options)
         times.append(perf_counter() - started)
     return min(times)
 
@@ -35,36 +41,47 @@ def install(peers: Path) -> Rows:
     yield "`truehit --help`", duration(ours), f"`import typer`, {duration(theirs)}", *versus(ours, theirs, at_most=3)
 
 
-def commands(_: Path) -> Rows:
+def first_lines(lines: Iterable[str], size: int) -> str:
+    text = "".join(lines)
+    return text[: text.index("\n", size - 1) + 1]
+
+
+def file_commands(_: Path) -> Rows:
     yield "Command", "Input", *SIZES
     questions = distinct_questions()
     pairs = [
         json.dumps({"q_new": new, "q_cached": cached, "cached_answer": "Yes.", "label": False}) + "\n"
         for new, cached in zip(questions[::2], questions[1::2], strict=False)
     ]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        file = folder / "input.jsonl"
-
-        def row(command: str, lines: list[str], *arguments: object) -> list[str]:
+    records = [json.dumps(record.to_json()) + "\n" for record in load_records(split="train")]
+    prompts = [json.dumps(text) + "\n" for text in questions]
+    runs = {
+        "judge input.jsonl --json": ("pairs", pairs),
+        "calibrate input.jsonl --max-wrong-rate 0.96": ("pairs", pairs),
+        "dataset pairs input.jsonl -o records.jsonl": ("pairs", pairs),
+        "dataset validate input.jsonl": ("records", records),
+        "eval --seed-path input.jsonl": ("records", records),
+        "replay --exact-only input.jsonl": ("prompts", prompts),
+        "compact noise": ("tool output", [source_code()]),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for command, (kind, lines) in runs.items():
             cells = []
             for size in SIZES.values():
-                text = "".join(lines)
-                file.write_text(text[: text.index("\n", size - 1) + 1], "utf-8")
-                cells.append(duration(fastest(["truehit", *command.split(), *arguments], 1, file)))
-            return cells
+                Path(folder, "input.jsonl").write_text(text := first_lines(lines, size), "utf-8")
+                cells.append(duration(fastest(["truehit", *command.split()], stdin=text, cwd=folder)))
+            yield f"`{command.partition(' input')[0].removesuffix(' --seed-path')}`", kind, *cells
 
-        yield "`judge`", "pairs", *row("judge", pairs, file, "--json")
-        yield "`dataset pairs`", "pairs", *row("dataset pairs", pairs, file, "-o", folder / "records.jsonl")
-        yield (
-            "`replay --exact-only`",
-            "prompts",
-            *row("replay --exact-only", [json.dumps(text) + "\n" for text in questions], file),
-        )
-        yield "`compact noise`", "tool output", *row("compact noise", [source_code()])
-        with truehit.Cache(folder, semantic=False) as cache:
-            for question in questions[:10_000]:
-                cache.put(question, "Yes.")
-        for command in ("stats", "purge --all"):
-            seconds = fastest(["truehit", *command.split(), "--data-dir", folder], 1)
-            yield f"`{command}`", "a store of 10,000 entries", "", "", duration(seconds)
+
+def other_commands(_: Path) -> Rows:
+    async def simulate(folder: str) -> None:
+        async with store_for(CacheSettings(data_dir=Path(folder))) as store:
+            await fill(store, requests=500_000)
+
+    yield "Command", "Input", "Time"
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(simulate(folder))
+        for command in ("stats", "export", "purge --all"):
+            seconds = fastest(["truehit", *command.split(), "--data-dir", folder])
+            yield f"`{command}`", "a store after 500,000 simulated requests", duration(seconds)
+    yield "`demo`", "", duration(fastest(["truehit", "demo"]))

@@ -1,7 +1,13 @@
 """truehit cuts LLM bills without serving wrong answers."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from truehit.cache.api import Cache as Cache
+    from truehit.cache.api import CachedAnswer as CachedAnswer
+    from truehit.errors import TruehitError as TruehitError
+    from truehit.verifier import *  # noqa: F403
 
 # Names resolve on first use, so that `import truehit` loads no model, server or provider SDK.
 _HOMES = {

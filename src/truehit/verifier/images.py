@@ -7,8 +7,6 @@ from base64 import b64encode
 from collections.abc import Sequence
 from pathlib import Path
 
-import aiohttp
-
 from truehit.errors import InputError
 from truehit.verifier.backends import Part
 from truehit.verifier.backends.transports import open_session
@@ -52,11 +50,13 @@ def _read(path: Path) -> bytes:
 
 
 async def _download(url: str) -> bytes:
+    from aiohttp import ClientError
+
     data = bytearray()
     try:
         async with asyncio.timeout(60), open_session(url) as session, session.get(url, raise_for_status=True) as reply:
             while len(data) <= MAX_IMAGE_BYTES and (chunk := await reply.content.readany()):
                 data += chunk
-    except (aiohttp.ClientError, TimeoutError) as error:
+    except (ClientError, TimeoutError) as error:
         raise InputError(f"Cannot download the image {url}: {str(error) or 'it timed out'}") from error
     return bytes(data)

@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-import aiohttp
 import msgspec
 
-from truehit.network import proxy_for
+if TYPE_CHECKING:
+    import aiohttp
 
 TIMEOUT_SECONDS = 900
 
@@ -26,7 +26,11 @@ class Send(Protocol):
         """POST the body, or GET without one. Raises ConnectionError when no response came."""
 
 
-def open_session(url: str) -> aiohttp.ClientSession:
+def open_session(url: str) -> "aiohttp.ClientSession":
+    import aiohttp  # Slow to import, and a dry run or a look at criteria sends nothing.
+
+    from truehit.network import proxy_for
+
     return aiohttp.ClientSession(
         proxy=proxy_for(url),
         connector=aiohttp.TCPConnector(limit=0),
@@ -37,6 +41,8 @@ def open_session(url: str) -> aiohttp.ClientSession:
 
 @asynccontextmanager
 async def over_http(base_url: str, headers: Mapping[str, str]) -> AsyncIterator[Send]:
+    from aiohttp import ClientError
+
     async with open_session(base_url) as session:
         # Headers go with each request: aiohttp shows a session's own, key and all, to an outgoing proxy.
         request = partial(
@@ -48,7 +54,7 @@ async def over_http(base_url: str, headers: Mapping[str, str]) -> AsyncIterator[
             try:
                 async with request(method, f"{base_url}/{path}", data=data) as response:
                     return Response(response.status, response.headers, await response.read())
-            except (aiohttp.ClientError, TimeoutError) as error:
+            except (ClientError, TimeoutError) as error:
                 raise ConnectionError(str(error) or "it timed out") from error
 
         yield send
