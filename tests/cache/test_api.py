@@ -88,3 +88,27 @@ def test_importing_truehit_and_its_help_load_nothing_heavy():
     heavy = {"numpy", "onnxruntime", "aiohttp", "openai", "torch", "msgspec", "rich"}
     program = "import sys, truehit.cli; print(*sys.modules)"
     assert not heavy & set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "",
+        "Thread(target=lambda: main_thread().join() or cache.get('Hi').text).start()",
+        "get_context('fork').Process().start()",
+    ],
+    ids=["alone", "a thread outlives it", "a child inherits it"],
+)
+def test_a_program_that_never_closes_its_cache_loses_nothing(tmp_path, ending):
+    program = f"""
+from multiprocessing import get_context
+from threading import Thread, main_thread
+import truehit
+cache = truehit.Cache({str(tmp_path)!r}, semantic=False)
+cache.put("Hi", "Hello")
+{ending}
+"""
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60, check=True)
+    assert "Traceback" not in ran.stderr
+    with truehit.Cache(tmp_path, semantic=False) as cache:
+        assert cache.get("Hi").text == "Hello"

@@ -3,8 +3,11 @@
 import asyncio
 import atexit
 import inspect
+import os
+import threading
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack
 
 import msgspec
@@ -62,7 +65,7 @@ class Cache:
         self._wait_for_models = wait_for_models
         self._closed = False
         run_sync(self._engine.__aenter__())
-        atexit.register(self.close)
+        _unclosed.add(self)
 
     def get(self, question: Question, **options: Unpack[Options]) -> CachedAnswer | None:
         return run_sync(self._get(_request(question, options)))
@@ -125,7 +128,7 @@ class Cache:
     def close(self) -> None:
         if not self._closed:
             self._closed = True
-            atexit.unregister(self.close)
+            _unclosed.discard(self)
             run_sync(self._engine.__aexit__())
 
     async def aclose(self) -> None:
@@ -187,6 +190,29 @@ class Cache:
         engine = self._open()
         owner = tenant_of(Caller(credentials=[tenant]), end_user, engine.shelf.secret, engine.settings.share)
         return await engine.mark(hit_id, right=right, tenant=owner)
+
+
+_unclosed: set[Cache] = set()
+
+
+def _write_unclosed() -> None:
+    for cache in list(_unclosed):
+        with suppress(Exception):  # Closing tries again, and logs the cause.
+            run_sync(cache._engine.flush())
+
+
+def _close_unclosed() -> None:
+    for cache in list(_unclosed):
+        with suppress(RuntimeError):  # The store's threads have already stopped.
+            cache.close()
+
+
+# Python stops every thread pool before it runs `atexit`, and this is its only earlier hook. The program's other threads
+# may still be using a cache then, so closing waits.
+threading._register_atexit(_write_unclosed)  # type: ignore[attr-defined]
+atexit.register(_close_unclosed)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unclosed.clear)  # A child would wait for threads that it does not have.
 
 
 async def _bridged(coroutine: Coroutine[Any, Any, T]) -> T:
