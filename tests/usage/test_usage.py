@@ -1,6 +1,7 @@
 import pytest
 
 from truehit.usage import Usage, cost_of, read_usage
+from truehit.usage.estimate import usage_of
 
 
 @pytest.mark.parametrize(
@@ -31,6 +32,7 @@ from truehit.usage import Usage, cost_of, read_usage
             Usage(9, None, None, 7, 5),
         ),
         ({"usage": {"prompt_tokens": "many", "completion_tokens": -1}}, Usage()),
+        ({"usage": {"prompt_tokens": 9.0, "completion_tokens": 2.5}}, Usage(9)),
         ({"usage": None}, None),
     ],
 )
@@ -51,3 +53,11 @@ def test_many_short_requests_do_not_pay_the_long_prompt_price():
 
 def test_an_unknown_model_has_no_price():
     assert cost_of(Usage(1, output_tokens=1), "no-such-model") is None
+
+
+@pytest.mark.parametrize("unreadable", [None, "n/a", float("nan")])
+@pytest.mark.parametrize(("name", "expected"), [("prompt_tokens", (10, 7)), ("completion_tokens", (7, 2))])
+def test_an_unreadable_count_is_estimated_and_not_billed_as_zero(name, expected, unreadable):
+    reply = {"choices": ["x" * 8], "usage": {"prompt_tokens": 7, "completion_tokens": 7, name: unreadable}}
+    usage = usage_of({"input": "x" * 40}, reply)
+    assert (usage.input_tokens, usage.output_tokens, usage.estimated) == (*expected, True)

@@ -91,8 +91,8 @@ def _count(source: Mapping[str, Any], *paths: str) -> int | None:
         value: Any = source
         for name in path.split("."):
             value = value.get(name) if isinstance(value, Mapping) else None
-        if type(value) is int and 0 <= value < 2**40:
-            return value
+        if type(value) in (int, float) and 0 <= value < 2**40 and not value % 1:  # A data frame saves 12 as 12.0.
+            return int(value)
     return None
 
 

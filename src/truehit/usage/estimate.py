@@ -17,15 +17,15 @@ _NOT_TEXT = frozenset(
 
 def usage_of(request: Mapping[str, Any], reply: Mapping[str, Any], *, complete: bool = True) -> Usage:
     """The provider's counts, or an estimate from the text that is marked as one. Images are not estimated."""
-    reported = read_usage(reply)
-    if reported and complete:
+    reported = read_usage(reply) or Usage()
+    given, output = reported.input_tokens, reported.output_tokens
+    if (complete and None not in (given, output)) or (reported == Usage() and reply.get("error")):
         return reported
-    if not reported and reply.get("error"):
-        return Usage()
-    output = _tokens_in(reply, _ANSWER_FIELDS)
-    if reported:
-        return replace(reported, output_tokens=max(reported.output_tokens or 0, output), estimated=True)
-    return Usage(_tokens_in(request, _PROMPT_FIELDS), output_tokens=output, estimated=True)
+    if given is None:
+        given = _tokens_in(request, _PROMPT_FIELDS)
+    if output is None or not complete:
+        output = max(output or 0, _tokens_in(reply, _ANSWER_FIELDS))
+    return replace(reported, input_tokens=given, output_tokens=output, estimated=True)
 
 
 def usage_removed(size: int, sent: Usage) -> Usage:
