@@ -123,6 +123,12 @@ def test_a_timestamp_may_count_fractions_of_a_second(replay, per_second):
     assert replay(jsonl(*rows)).saved["exact"].requests == 1
 
 
+def test_a_date_in_a_cell_is_not_taken_for_seconds(replay, capsys):
+    report = replay(f"timestamp,prompt\n20260301 ,{Q}\n20260305,{Q}\n46087.4166666667,{Q}\n", "log.csv")
+    assert (report.without_truehit.requests, report.saved["exact"].requests) == (2, 0)
+    assert "line 4: the timestamp '46087.4166666667' is neither" in capsys.readouterr().err
+
+
 def test_a_conversation_with_tool_blocks_is_compacted(replay):
     turns = ("cat a", FILE), ("ls", "a"), ("cat a", FILE), ("ls", "a")
     report = replay(jsonl({"messages": conversation("messages", *turns)["messages"]}), compact="lossless")

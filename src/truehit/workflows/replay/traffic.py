@@ -127,10 +127,13 @@ def _time(row: Row, reply: Json) -> float | None:
     given = fields.get("timestamp") or fields.get("created_at") or reply.get("created") or reply.get("created_at")
     if not given:
         return None
+    text = str(given).strip()
+    extra_digits = len(text.partition(".")[0]) - _SECONDS_DIGITS
     try:
-        if not str(given).replace(".", "", 1).isdigit():
-            return datetime.fromisoformat(str(given)).timestamp()
-        return float(given) / 10.0 ** max(len(str(given).partition(".")[0]) - _SECONDS_DIGITS, 0)
+        # A shorter number in a table's cell is no count of seconds: it may be 20260301, or a spreadsheet's days.
+        if not text.replace(".", "", 1).isdigit() or (type(given) is str and extra_digits < 0):
+            return datetime.fromisoformat(text).timestamp()
+        return float(text) / 10.0 ** max(extra_digits, 0)
     except ValueError:
         raise row.error(f"the timestamp {given!r} is neither ISO 8601 nor seconds since 1970") from None
 
