@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args, get_origin, get_type_hints
 
 import msgspec
 import platformdirs
@@ -95,7 +95,10 @@ class CacheSettings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         try:
             return msgspec.convert(options, cls, strict=False, dec_hook=_convert)
         except msgspec.ValidationError as error:
-            raise InputError("bad option: " + str(error).replace("`$.", "`")) from None
+            problem = str(error).replace("`$.", "`")
+            kind = get_type_hints(cls).get(problem.rpartition(" - at ")[2].strip("`"))
+            choices = f"; use one of {', '.join(get_args(kind))}" if get_origin(kind) is Literal else ""
+            raise InputError(f"bad option: {problem}{choices}") from None
 
 
 def _convert(kind: type, given: Any) -> Any:

@@ -1,19 +1,22 @@
 """What tokens cost, from genai-prices or from the user's own price list."""
 
 from collections.abc import Mapping
+from typing import Annotated
 
 import msgspec
 
 from truehit.usage.counts import Usage
 
+_Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+
 
 class Price(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """US dollars per million tokens. Cache reads and writes cost as much as input unless they are given."""
 
-    input: float
-    output: float
-    cached_input: float | None = None
-    cache_write: float | None = None
+    input: _Dollars
+    output: _Dollars
+    cached_input: _Dollars | None = None
+    cache_write: _Dollars | None = None
 
 
 def cost_of(
