@@ -3,6 +3,7 @@
 A command imports what it needs inside its function, which keeps `truehit --help` quick.
 """
 
+import io
 import pkgutil
 import sys
 from importlib import import_module
@@ -27,6 +28,8 @@ for _module in pkgutil.iter_modules(__path__):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A redirected one may have a code page that lacks the user's text.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="truehit")
     except (TruehitError, OSError) as error:
