@@ -15,7 +15,10 @@ Seed = Annotated[int, Option(help="Decides the first pairings.")]
 Model = Annotated[str | None, Option("--model", "-m", help="Default: the backend's own, or the server's only one.")]
 BackendName = Annotated[
     str | None,
-    Option(help="deepseek, gemini, openai, fireworks, vllm, sglang or llama.cpp. Default: from the environment."),
+    Option(
+        help="deepseek, gemini, openai, fireworks, vllm, sglang, llama.cpp or compatible. "
+        "Default: from the environment."
+    ),
 ]
 Workers = Annotated[int | None, Option(min=1, help="The most requests in flight.")]
 Cache = Annotated[Path | None, Option(help="A file that keeps scores, so that a run can resume.")]

@@ -23,7 +23,9 @@ def bench(
 ) -> None:
     """Measure how often the verifier picks a passing trial, and what that costs.
 
-    Example: truehit bench terminal_bench --data terminal-bench-2.1 --n-trials 3 --dry-run
+    \b
+    Example:
+      truehit bench terminal_bench --data terminal-bench-2.1 --n-trials 3 --dry-run
     """
     from rich.console import Console
     from rich.progress import Progress

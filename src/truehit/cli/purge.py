@@ -6,8 +6,8 @@ from truehit.cli._options import Config, DataDir, StoreUrl
 
 
 def purge(
-    namespace: Annotated[str | None, typer.Option(metavar="NAME")] = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    namespace: Annotated[str | None, typer.Option(metavar="NAME", help="As sent in x-truehit-namespace.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model that the requests named.")] = None,
     older_than: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 30m, 12h or 7d.")] = None,
     id: Annotated[str | None, typer.Option("--id", metavar="ID", help="A hit's x-truehit-id.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Remove every entry.")] = False,
