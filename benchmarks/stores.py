@@ -61,7 +61,7 @@ class Vectors:
             from truehit.judge.embedder import LocalEmbedder
             from truehit.judge.training.groups import read_groups
 
-            groups = [group for group in read_groups() if len(group.same) > 1 and group.near]
+            groups = [group for group in read_groups() if len(group.same) > 1 and group.near and not group.mined]
             texts = [[*group.same[:2], group.near[0].query, group.near[-1].query] for group in groups]
             np.save(cache, list(map(LocalEmbedder.load().embed, texts)))
         real = np.load(cache)

@@ -1,4 +1,4 @@
-"""Chooses the retrieval floor and the number of candidates, on the calibration split in a cache of 10,000 entries.
+"""Chooses the retrieval floor and the number of candidates, on the tuning split in a cache of 10,000 entries.
 
 python -m benchmarks.judge.retrieval
 """
@@ -16,7 +16,7 @@ from truehit.judge.embedder import LocalEmbedder
 
 def main(judge_dir: Path | None = None) -> None:
     judge, embedder = Judge.load(judge_dir), LocalEmbedder.load()
-    stored, requests = entries(10_000, None), asks("calibration")
+    stored, requests = entries(10_000, None), asks("tuning")
     questions = list(stored)
     cosines = np.stack(embedder.embed([ask.text for ask in requests])) @ np.stack(embedder.embed(questions)).T
     nearest = np.argsort(-cosines)[:, :8]

@@ -43,8 +43,9 @@ def open_texts(data: Path) -> Iterator[str]:
 
 def entries(size: int, data: Path | None) -> dict[str, str]:
     """Question to answer. The held-out groups come first, then the rest of the corpus, then the sets in `data`."""
-    held_out = [_divide(group)[0] for split in ("calibration", "test") for group in read_groups(split)]
-    training = [text for group in read_groups("train") for text in (*group.same, *(miss.query for miss in group.near))]
+    held_out = [_divide(group)[0] for split in ("tuning", "test") for group in read_groups(split)]
+    groups = [group for group in read_groups("train") if not group.mined]  # Mined groups repeat common questions.
+    training = [text for group in groups for text in (*group.same, *(miss.query for miss in group.near))]
     random.Random(0).shuffle(training)
     found = {text: answer for part in held_out for text, answer in part.items()}
     for text in chain(training, open_texts(data) if data else ()):

@@ -17,7 +17,7 @@ _TOOL_OUTPUT_CHARACTERS = 2_500
 @cache
 def distinct_questions() -> list[str]:
     """No two have the same answer, and most have near misses among the rest, which is what keeps a judge busy."""
-    groups = [group for group in read_groups(None) if not group.unsafe]
+    groups = [group for group in read_groups(None) if not (group.unsafe or group.mined)]
     questions = sorted({text for group in groups for text in (group.same[0], *(near.query for near in group.near))})
     random.Random(0).shuffle(questions)
     return questions

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from truehit.judge.cascade import Verdict
+from truehit.judge.cross_encoder import CrossEncoder
+from truehit.judge.folder import read_settings
+from truehit.judge.models import prepared_folder
 
 SAFE = [
     ("How do I reverse a list in Python?", "What is the way to reverse a Python list?"),
@@ -31,6 +34,18 @@ def test_a_verdict_depends_on_neither_its_batch_nor_its_thread(models):
     with ThreadPoolExecutor(2) as threads:
         alone = list(threads.map(lambda pair: judge.judge([pair])[0], pairs))
     assert judge.judge(pairs) == alone
+
+
+@pytest.mark.parametrize(
+    ("clear_approval", "directions", "score"),
+    [(3, [-2, -5], -2), (3, [2, 1], 1), (3, [2, 4], 2), (3, [4, 1], 4), (None, [9, 1], 1)],
+)
+def test_the_second_direction_is_read_unless_the_first_is_clear(tiny_judge, clear_approval, directions, score):
+    folder, models = tiny_judge
+    model = CrossEncoder(prepared_folder(read_settings(folder).base, None, models), clear_approval)
+    outputs = iter(directions)
+    model.one_way = lambda inputs: [next(outputs) for _ in inputs]
+    assert model.log_odds([("alpha", "beta")]) == [score]
 
 
 @pytest.mark.parametrize("shared", ["All work and no play. " * 190, "a b " * 200], ids=["characters", "tokens"])

@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 torch = pytest.importorskip("torch", reason="training needs the [train] extra")
@@ -69,6 +70,13 @@ def test_an_interrupted_run_resumes_to_the_same_weights(train, tmp_path, monkeyp
     train("resumed", steps=20)
     train("unbroken", steps=20)
     assert (tmp_path / "resumed" / ADAPTER_FILE).read_bytes() == (tmp_path / "unbroken" / ADAPTER_FILE).read_bytes()
+
+
+def test_the_picked_pairs_are_mostly_hard_and_stand_for_all():
+    rng, errors = np.random.default_rng(0), np.array([0.9] * 5 + [0.03] * 55)
+    picks = [loop.priority_sample(errors, 20, rng) for _ in range(500)]
+    assert all(len(pick) == 20 and pick.keys() >= set(range(5)) for pick in picks)
+    assert np.mean([sum(pick.values()) for pick in picks]) == pytest.approx(60, rel=0.03)
 
 
 def test_calibration_pairs_may_not_be_trained_on(train, tmp_path):

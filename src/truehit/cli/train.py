@@ -19,7 +19,7 @@ def train(
         Path | None,
         typer.Option(metavar="FILE", help="Labelled pairs that set the threshold, in place of the corpus's."),
     ] = None,
-    steps: Annotated[int, typer.Option(min=1, help="Steps of 32 pairs.")] = 300,
+    steps: Annotated[int, typer.Option(min=1, help="Each learns from the hardest 32 of 96 pairs.")] = 150,
     learning_rate: Annotated[float, typer.Option(min=0, max=0.1, help="The peak learning rate.")] = 3e-4,
     from_base: Annotated[bool, typer.Option("--from-base", help="Start from the judge's untuned base model.")] = False,
     max_wrong_rate: MaxWrongRate = 0.005,

@@ -18,6 +18,7 @@ from truehit.judge.pairs import Pair
 from truehit.judge.progress import progress_bar
 
 CONFIDENCE = 0.95
+_LOOSEST_ADVISED = 0.05
 _FEWEST_TO_FIT = 20  # Pairs of each label that reach the model.
 
 
@@ -48,7 +49,7 @@ def check_enough(pairs: Sequence[Pair], max_wrong_rate: float) -> None:
         raise InputError(
             f"too few pairs: a bound of {max_wrong_rate:g} needs at least {needed:,} distinct unsafe pairs for "
             f"{CONFIDENCE:.0%} confidence, and there are {unsafe:,}. Label more"
-            + (f", or use --max-wrong-rate {lowest:g}" if lowest < 1 else "")
+            + (f", or use --max-wrong-rate {lowest:g}" if lowest <= _LOOSEST_ADVISED else "")
         )
 
 

@@ -60,10 +60,10 @@ class Judge:
         self.threshold = settings.threshold
         self.retrieval_floor = settings.retrieval_floor
         self.candidates = settings.candidates
-        identity = f"{prepared.name} {settings.slope} {settings.offset}".encode()
+        identity = f"{prepared.name} {settings.slope} {settings.offset} {settings.clear_approval}".encode()
         self.version = hashlib.sha256(identity + _rules_digest()).hexdigest()[:12]
         """Changes whenever a probability could. The threshold is no part of it."""
-        self.model = CrossEncoder(prepared)
+        self.model = CrossEncoder(prepared, settings.clear_approval)
 
     @classmethod
     def load(cls, judge_dir: Path | None = None, models_dir: Path | None = None) -> Self:

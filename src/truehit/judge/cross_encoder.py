@@ -1,13 +1,14 @@
 """The judge's last stage: a model that reads both texts together."""
 
+import math
 import os
 from pathlib import Path
 
 from truehit.judge.network import Network
 from truehit.judge.tokens import PAIR_WINDOW, PairTokens, both_directions
 
-CLEAR_REFUSAL = 1.0
-"""Log-odds under which one direction settles a pair. Most candidates end here, at half the cost."""
+CLEAR_REFUSAL = -1.0
+"""Log-odds under which the first direction settles a pair. Most candidates end here, at half the cost."""
 
 
 def _threads() -> int:
@@ -16,21 +17,22 @@ def _threads() -> int:
 
 
 class CrossEncoder:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, clear_approval: float | None = None) -> None:
         self._network = Network(folder, threads=_threads())
+        self._clear_approval = math.inf if clear_approval is None else clear_approval
 
     def one_way(self, inputs: list[PairTokens]) -> list[float]:
         outputs = self._network.run([tokens.ids for tokens in inputs], [tokens.marks for tokens in inputs])
         return [float(output) for output in outputs]
 
     def log_odds(self, pairs: list[tuple[str, str]]) -> list[float | None]:
-        """The lower of each pair's two directions, or None for a pair that does not fit the window."""
+        """The lower of each pair's two directions, unless the first is clear. None for a pair past the window."""
         directions = [both_directions(self._network.tokenizer, *pair) for pair in pairs]
         undecided = [index for index, (forward, _) in enumerate(directions) if len(forward.ids) <= PAIR_WINDOW]
         scores: dict[int, float] = {}
         for direction in (0, 1):
             outputs = self.one_way([directions[index][direction] for index in undecided])
             for index, output in zip(undecided, outputs, strict=True):
-                scores[index] = min(output, scores.get(index, float("inf")))
-            undecided = [index for index in undecided if scores[index] >= CLEAR_REFUSAL]
+                scores[index] = min(output, scores.get(index, math.inf))
+            undecided = [index for index in undecided if CLEAR_REFUSAL <= scores[index] < self._clear_approval]
         return [scores.get(index) for index in range(len(pairs))]

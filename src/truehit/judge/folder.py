@@ -21,6 +21,8 @@ class JudgeSettings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """The probability that a pair is safe is sigmoid(slope * the model's log-odds + offset)."""
     threshold: Annotated[float, msgspec.Meta(gt=0, le=1)] = 1.0
     """The least probability that is served."""
+    clear_approval: float | None = None
+    """Log-odds from which the first direction settles a pair. Only a well-tuned model can do without the second."""
     retrieval_floor: Annotated[float, msgspec.Meta(ge=-1, le=1)]
     """The least cosine similarity of a candidate."""
     candidates: Annotated[int, msgspec.Meta(ge=1)]

@@ -18,6 +18,8 @@ from truehit.judge.training.groups import Group, overlap
 from truehit.rows import read_rows
 
 _FLEETING = ("time_sensitive", "dangling_reference")
+_NEIGHBOUR_GROUPS = 4000
+_FLOOR_MARGIN = 0.05
 _OPENINGS = (
     "Hi, ",
     "Hey, ",
@@ -53,7 +55,8 @@ def mixture(groups: list[Group], own: list[Pair], open_sets: Sequence[Path], emb
     examples += with_total(
         (Example(pair.q_new, pair.q_cached, bool(pair.label)) for pair in own), min(0.8, len(own) / 500)
     )
-    examples += with_total(group_examples(groups), 1.0) + with_total(neighbour_examples(groups, embedder), 0.04)
+    some = groups[:: len(groups) // _NEIGHBOUR_GROUPS + 1]
+    examples += with_total(group_examples(groups), 1.0) + with_total(neighbour_examples(some, embedder), 0.03)
     return [example for example in examples if is_readable(example.first) and is_readable(example.second)]
 
 
@@ -62,14 +65,13 @@ def group_examples(groups: list[Group]) -> Iterator[Example]:
     for group in groups:
         for pair in group.pairs():
             light = overlap(pair.q_new, pair.q_cached) >= 0.6
-            weight = 4.0 if group.unsafe else (6.0 if light else 1.5) if pair.label else (3.5 if light else 0.6)
-            weight *= 3 if group.mined else 1
+            weight = 2.0 if group.unsafe else (3.0 if light else 1.2) if pair.label else (3.5 if light else 0.8)
             yield Example(pair.q_new, pair.q_cached, bool(pair.label), weight, pair.case not in _FLEETING)
         for near in group.near:  # Seen only in unsafe pairs, a near miss could be refused for its own wording.
             lasting = near.case not in _FLEETING
-            yield Example(near.query, near.query, lasting, 0.15 if lasting else 2.0, lasting)
+            yield Example(near.query, near.query, lasting, 0.1 if lasting else 1.5, lasting)
         if group.unsafe:
-            yield from (Example(wording, wording, False, 1.5, False) for wording in group.same)
+            yield from (Example(wording, wording, False, 1.0, False) for wording in group.same)
 
 
 def neighbour_examples(groups: list[Group], embedder: LocalEmbedder) -> Iterator[Example]:
@@ -85,6 +87,11 @@ def neighbour_examples(groups: list[Group], embedder: LocalEmbedder) -> Iterator
         for index, nearest in zip(own, np.where(repeats, -1, cosines).argmax(axis=1), strict=True):
             if owners[nearest] != number:
                 yield Example(texts[index][1], texts[nearest][1], False)
+
+
+def within_reach(embedder: LocalEmbedder, retrieval_floor: float, example: Example) -> bool:
+    first, second = embedder.embed([example.first, example.second])
+    return first is not None and second is not None and float(first @ second) >= retrieval_floor - _FLOOR_MARGIN
 
 
 def _training_files(folder: Path) -> list[Path]:

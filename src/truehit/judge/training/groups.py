@@ -13,7 +13,8 @@ import msgspec
 from truehit.judge.pairs import Pair
 
 CORPUS = Path(__file__).with_name("corpus")
-Split = Literal["train", "calibration", "test"]
+Split = Literal["train", "tuning", "calibration", "test"]
+"""Mistakes are studied and options chosen on `tuning`, so that the threshold is set on pairs that shaped nothing."""
 
 
 class NearMiss(msgspec.Struct, frozen=True):
@@ -42,8 +43,10 @@ class Group(msgspec.Struct, frozen=True):
         """Fixed by the id, so adding groups moves none. Mined groups only train."""
         if self.mined:
             return "train"
+        if self.id.startswith("calibration"):
+            return "calibration"
         share = hashlib.sha256(self.id.encode()).digest()[0] / 256
-        return "test" if share < 0.1 else "calibration" if share < 0.25 else "train"
+        return "test" if share < 0.1 else "tuning" if share < 0.25 else "train"
 
     def pairs(self) -> Iterator[Pair]:
         """Each wording against each other wording and each near miss. Two near misses may agree, so they never pair."""

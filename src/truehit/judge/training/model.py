@@ -13,7 +13,6 @@ from truehit.judge.tokens import MARKS, PAIR_WINDOW, PairTokens, position_rows
 from truehit.judge.training.frozen import frozen_product
 
 _WORDS = "embeddings.word_embeddings.weight"
-_DROPOUT = 0.1
 
 
 class AdaptedModel:
@@ -76,13 +75,12 @@ class AdaptedModel:
         return (scores.softmax(-1) @ value).movedim(0, -2).flatten(2)
 
     def log_odds(self, batch: list[PairTokens]) -> tuple[Tensor, Tensor]:
-        """That each pair is safe, and that both its texts have a lasting answer. Dropout is on when gradients are."""
+        """That each pair is safe, and that both its texts have a lasting answer."""
         length = max(len(tokens.ids) for tokens in batch)
         padded = [[part + [0] * (length - len(part)) for part in tokens] for tokens in batch]
         ids, marks = torch.tensor(padded, device=self.device).unbind(1)
         mask = (ids == 0)[:, None, :] * -1e4
         x = self._norm(self._weights[_WORDS][ids] + self._weights["marks"][marks], "embeddings.LayerNorm")
-        x = functional.dropout(x, _DROPOUT, torch.is_grad_enabled())
 
         # Only the distances that occur in this batch are projected, not the table's 512 rows.
         rows = self._rows[PAIR_WINDOW - length : PAIR_WINDOW + length + 1]

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -17,7 +18,7 @@ from truehit.judge.models import base_files
 from truehit.judge.pairs import read_pairs
 from truehit.judge.progress import progress_bar
 from truehit.judge.tokens import load_tokenizer
-from truehit.judge.training.examples import Example, mixture
+from truehit.judge.training.examples import Example, mixture, within_reach
 from truehit.judge.training.groups import offered_pairs, read_groups
 from truehit.judge.training.loop import Trainer
 from truehit.judge.training.model import AdaptedModel
@@ -51,13 +52,15 @@ def train_judge(
     own = [pair for path in pair_files for pair in read_pairs(path, labelled=True)]
     if shared := {(p.q_new, p.q_cached) for p in own} & {(p.q_new, p.q_cached) for p in held_out}:
         raise InputError(f"{len(shared):,} training pairs are calibration pairs too, which would loosen the threshold")
-    examples = mixture(read_groups("train"), own, open_sets, LocalEmbedder.load(models_dir))
+    embedder = LocalEmbedder.load(models_dir)
+    examples = mixture(read_groups("train"), own, open_sets, embedder)
 
     adapter = None if from_base else adapter_of(start)
     base = base_files(settings.base, models_dir)
     torch.manual_seed(0)
     model = AdaptedModel(base, rank=_RANK, device=device, adapter=adapter)
-    trainer = Trainer(model, load_tokenizer(base), examples, steps=steps, learning_rate=learning_rate)
+    is_offered = partial(within_reach, embedder, settings.retrieval_floor)
+    trainer = Trainer(model, load_tokenizer(base), examples, is_offered, steps=steps, learning_rate=learning_rate)
     work = out / "unfinished"
     work.mkdir(parents=True, exist_ok=True)
     _train(
@@ -65,6 +68,8 @@ def train_judge(
     )
 
     model.save_adapter(work / ADAPTER_FILE)
+    if from_base:
+        settings.clear_approval = None
     write_settings(work, msgspec.structs.replace(settings, slope=1.0, offset=0.0, threshold=1.0))
     calibration = calibrate(work, held_out, max_wrong_rate, out=out, models_dir=models_dir)
     shutil.rmtree(work)
