@@ -65,7 +65,7 @@ def group_examples(groups: list[Group]) -> Iterator[Example]:
     for group in groups:
         for pair in group.pairs():
             light = overlap(pair.q_new, pair.q_cached) >= 0.6
-            weight = 2.0 if group.unsafe else (3.0 if light else 1.2) if pair.label else (3.5 if light else 0.8)
+            weight = 3.0 if group.unsafe else (5.0 if light else 1.2) if pair.label else (3.5 if light else 0.8)
             yield Example(pair.q_new, pair.q_cached, bool(pair.label), weight, pair.case not in _FLEETING)
         for near in group.near:  # Seen only in unsafe pairs, a near miss could be refused for its own wording.
             lasting = near.case not in _FLEETING
