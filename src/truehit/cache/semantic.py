@@ -69,7 +69,12 @@ class SemanticTier:
             return
         except Exception as error:
             late = isinstance(error, TimeoutError)
-            self._faults.report("A semantic lookup", error, "such lookups are misses until it recovers")
+            cause = (
+                TimeoutError(f"it took over semantic_deadline, {self._settings.semantic_deadline:g} s")
+                if late
+                else error
+            )
+            self._faults.report("A semantic lookup", cause, "such lookups are misses until it recovers")
             lookup.reason = "deadline" if late else "semantic-error"
             return
         if not best:
