@@ -1,4 +1,4 @@
-"""What each cheap stage decides on the corpus's train split: its gain in unsafe pairs, and its cost in safe ones.
+"""What each cheap stage decides on the corpus's tuning split: its gain in unsafe pairs, and its cost in safe ones.
 
 python -m benchmarks.judge.guards
 """
@@ -9,7 +9,7 @@ from time import process_time
 from truehit.judge.cascade import screen
 from truehit.judge.training.groups import offered_pairs
 
-pairs = list(offered_pairs("train"))
+pairs = list(offered_pairs("tuning"))
 started = process_time()
 verdicts = [screen(pair.q_new, pair.q_cached) for pair in pairs]
 seconds = process_time() - started

@@ -107,7 +107,7 @@ def main() -> None:
     parser.add_argument("--judge", type=Path, help="The judge to start from. Default: the shipped one.")
     parser.add_argument("--labelled", type=int, default=1200)
     parser.add_argument("--tested", type=int, default=480)
-    parser.add_argument("--steps", type=int, default=50)
+    parser.add_argument("--steps", type=int, default=32)
     parser.add_argument("--bound", type=float, default=0.02)
     options = parser.parse_args()
     traffic = draw_pairs(options.data / "groups.advising.train.jsonl.gz", options.labelled)

@@ -22,7 +22,7 @@ def train(
     steps: Annotated[int, typer.Option(min=1, help="Each learns from the hardest 32 of 96 pairs.")] = 150,
     learning_rate: Annotated[float, typer.Option(min=0, max=0.1, help="The peak learning rate.")] = 3e-4,
     from_base: Annotated[bool, typer.Option("--from-base", help="Start from the judge's untuned base model.")] = False,
-    max_wrong_rate: MaxWrongRate = 0.005,
+    max_wrong_rate: MaxWrongRate = 0.003,
     device: Annotated[str | None, typer.Option(help="cpu, cuda or mps. By default a GPU if there is one.")] = None,
     judge_dir: JudgeDir = None,
     models_dir: ModelsDir = None,
