@@ -65,7 +65,15 @@ def test_ordinary_questions_do_not(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["When was he born?", "What about the second one?", "How do I undo that?", "And in C?"]
+    "text",
+    [
+        "When was he born?",
+        "What about the second one?",
+        "How do I undo that?",
+        "And in C?",
+        "Is notice due under that clause?",
+        "Can I return one of them?",
+    ],
 )
 def test_a_follow_up_needs_context(text):
     assert needs_context(text) == "dangling-reference"
