@@ -10,7 +10,8 @@ _BACKWARD = re.compile(
     r"\b(?:the (?:former|latter|above)|(?:that|this|those|these|other|first|second|third|last|previous) ones?"
     r"|(?:you|i) (?:just )?(?:said|mentioned|suggested|described|listed|pasted|quoted|showed|gave (?:me|you))"
     r"|you just \w+|(?:your|the) (?:last|previous|earlier) (?:answer|reply|response|suggestion)"
-    r"|(?:code|text|message) above|do the same|same as before|the same (?:approach|place)|over there|option (?:one|two|three)"
+    r"|(?:code|text|message) above|do the same|same as before|the same (?:approach|place)|over there"
+    r"|option (?:one|two|three)"
     r"|^(?:tell me more|go on|continue|elaborate|why|why not)$|which (?:one )?of (?:those|them)|(?<!like )that$"
     r"|(?:under|in|from|of|with|about|on) (?:that|those) \w+$|of them$)\b"
 )
