@@ -51,9 +51,7 @@ _ADD_TALLY = (
 _ADD_LATENCY = f"INSERT INTO latency VALUES (?, ?, ?, ?) {adding_to('latency')}"
 # Were a judged sample to go with its entry, purging a bad answer would lower the reported wrong-serve rate.
 _JUDGED_SAMPLE = "label IS NOT NULL AND kind IN ('sample', 'probe')"
-_QUOTES_AN_OLDER_ENTRY = (
-    "(created <= ? OR EXISTS (SELECT 1 FROM entries WHERE entries.id = decisions.entry_id AND created <= ?))"
-)
+_QUOTES_AN_OLDER_ENTRY = "EXISTS (SELECT 1 FROM entries WHERE entries.id = decisions.entry_id AND created <= ?)"
 _ERASE_TEXT = "UPDATE decisions SET q_new = ?, q_cached = ?, cached_answer = ?, fresh_answer = ?, size = 0"
 
 
@@ -162,15 +160,20 @@ class Store:
         given = {name: value for name in ("namespace", "model", "id") if (value := getattr(purge, name)) is not None}
         filters = "".join(f" AND {name} = ?" for name in given)
         parameters = (purge.before, *given.values())
-        quoting = _QUOTES_AN_OLDER_ENTRY + filters.replace(" id =", " entry_id =")
-        erase = f"{_ERASE_TEXT} WHERE {quoting} AND {_JUDGED_SAMPLE}", (*[b""] * 4, purge.before, *parameters)
+        quoting = filters.replace(" id =", " entry_id =")
         # The first notice stops late writes. The second drops what workers have read while the rows were going.
         await self.database.transact(lambda transaction: announce(transaction, purge))
-        await self._delete("decisions", f"{quoting} AND NOT ({_JUDGED_SAMPLE})", (purge.before, *parameters))
-        await self.database.transact(lambda transaction: transaction.execute(*erase))
+        # A verdict may be younger than the entry that it quotes, and only the entry tells how old that is.
+        await self._forget(f"created > ? AND {_QUOTES_AN_OLDER_ENTRY}{quoting}", (purge.before, *parameters))
         removed = await self._delete("entries", f"created <= ?{filters}", parameters)
+        await self._forget(f"created <= ?{quoting}", parameters)
         await self.database.transact(lambda transaction: announce(transaction, purge))
         return removed
+
+    async def _forget(self, decisions: str, parameters: tuple[Any, ...]) -> None:
+        await self._delete("decisions", f"{decisions} AND NOT ({_JUDGED_SAMPLE})", parameters)
+        erase = f"{_ERASE_TEXT} WHERE {decisions} AND {_JUDGED_SAMPLE}"
+        await self.database.transact(lambda transaction: transaction.execute(erase, (*[b""] * 4, *parameters)))
 
     async def trim(self, *, lifetime: float, retention: float, max_size: float) -> int:
         """Remove what is too old, then the oldest of what does not fit. Returns the bytes that are left free."""
