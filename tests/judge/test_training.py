@@ -87,11 +87,15 @@ def test_calibration_pairs_may_not_be_trained_on(train, tmp_path):
 def test_the_served_graph_computes_what_training_does(models):
     base = base_files(read_settings(DEFAULT_JUDGE).base)
     model = AdaptedModel(base, rank=1, device="cpu", adapter=DEFAULT_JUDGE / ADAPTER_FILE)
-    pairs = [("How do I make my profile private?", "How do I hide my profile?"), ("Why is ice slippery?", "Why ice?")]
-    directions = [both_directions(load_tokenizer(base), *pair)[0] for pair in pairs]
+    tokenizer, groups = load_tokenizer(base), read_groups("tuning")[:8]
+    directions = [
+        both_directions(tokenizer, pair.q_new, pair.q_cached)[0] for g in groups for pair in [*g.pairs()][::10]
+    ]
     with torch.no_grad():
-        trained = model.log_odds(directions)[0].tolist()
-    assert models[1].model.one_way(directions) == pytest.approx(trained, abs=0.7)
+        trained = model.log_odds(directions)[0].numpy()
+    # The two round their weights differently, which moves a score near the boundary by 1 or so.
+    differences = abs(models[1].model.one_way(directions) - trained)
+    assert np.median(differences) < 0.3 and differences.max() < 2 < np.ptp(trained)
 
 
 def test_open_sets_of_pairs_groups_and_follow_ups_are_read(tmp_path):

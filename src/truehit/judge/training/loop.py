@@ -39,7 +39,7 @@ def _batches(drawn: list[Drawn]) -> list[list[Drawn]]:
 
 
 def priority_sample(errors: np.ndarray, size: int, rng: np.random.Generator) -> dict[int, float]:
-    """Pick `size` indices, large errors first. The weights make the picked stand for all (Duffield et al., 2007)."""
+    """Pick `size` indices, large errors first. The weights make the picked stand for all."""
     priorities = errors / (1 - rng.random(len(errors)))
     order = np.argsort(-priorities)
     cut = priorities[order[size]] if size < len(order) else 0.0

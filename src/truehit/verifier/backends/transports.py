@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import msgspec
 
+from truehit.network import proxy_for
+
 if TYPE_CHECKING:
     import aiohttp
 
@@ -28,8 +30,6 @@ class Send(Protocol):
 
 def open_session(url: str) -> "aiohttp.ClientSession":
     import aiohttp  # Slow to import, and a dry run or a look at criteria sends nothing.
-
-    from truehit.network import proxy_for
 
     return aiohttp.ClientSession(
         proxy=proxy_for(url),
