@@ -65,7 +65,7 @@ def verifier(peers: Path) -> Rows:
 
 def write_runs(folder: Path, size: int) -> None:
     rng = random.Random(size)
-    runs = [f"quality=0.{5 + number} " + words(rng, size).replace("\n\n", "\n") for number in range(5)]
+    runs = [words(rng, size).replace("\n\n", "\n") for _ in range(5)]  # With no blank line, a run is one step.
     for name, run in zip("abcde", runs, strict=True):
         (folder / name).write_text(run, "utf-8")
     rows = ({"problem": "Fix it.", "trajectory": run, "reward": number % 2} for number, run in enumerate(runs))

@@ -68,14 +68,11 @@ class SemanticTier:
             lookup.reason = "overloaded"
             return
         except Exception as error:
-            late = isinstance(error, TimeoutError)
-            cause = (
-                TimeoutError(f"it took over semantic_deadline, {self._settings.semantic_deadline:g} s")
-                if late
-                else error
-            )
+            lookup.reason, cause = "semantic-error", error
+            if isinstance(error, TimeoutError):
+                lookup.reason = "deadline"
+                cause = TimeoutError(f"it took over semantic_deadline, {self._settings.semantic_deadline:g} s")
             self._faults.report("A semantic lookup", cause, "such lookups are misses until it recovers")
-            lookup.reason = "deadline" if late else "semantic-error"
             return
         if not best:
             lookup.reason = "no-candidate"
