@@ -1,6 +1,7 @@
 """Entries across restarts, workers, limits and purges."""
 
 from time import time
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -89,6 +90,23 @@ async def test_a_purge_removes_what_it_names_from_every_worker(start, clock, by)
     await one.engine.shelf.catch_up()
     assert await one.engine.store.database.scan("SELECT COUNT(*) FROM decisions") == [(0,)]
     assert await one.outcomes(PARAPHRASE, **doomed) + await one.outcomes(Q) == ["miss", "exact"]
+
+
+@pytest.mark.parametrize("has_heard", [True, False])
+async def test_an_unwritten_verdict_goes_with_the_older_entry_that_it_quotes(start, clock, monkeypatch, has_heard):
+    one, other = await start(), await start()
+    await one.ask(Q)
+    await until(one.indexed)
+    await one.engine.flush()
+    clock.advance(100)
+    with monkeypatch.context() as held:
+        held.setattr(one.engine.shelf, "save", AsyncMock())
+        assert await one.outcomes(PARAPHRASE) == ["semantic"]
+        assert await other.engine.purge(Purge.now(None, None, 50, None)) == 1
+        if has_heard:
+            await one.engine.shelf.catch_up()
+    await one.engine.shelf.save()
+    assert await one.engine.store.database.scan("SELECT COUNT(*) FROM decisions") == [(0,)]
 
 
 async def test_a_write_that_was_on_its_way_does_not_undo_a_purge(proxy):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from truehit.cache.faults import Faults
 from truehit.cache.ledger import Ledger
-from truehit.cache.records import Decision
+from truehit.cache.records import Decision, Entry
 from truehit.cache.second_opinion import billed_for
 from truehit.cache.semantic import MAX_QUOTED_ANSWER_CHARACTERS
 from truehit.cache.settings import CacheSettings
@@ -42,21 +42,21 @@ class Auditor:
         self._rate = settings.audit_rate or float(settings.shadow)
         self._audits: set[asyncio.Task[None]] = set()
 
-    def compare(self, decision: Decision, fresh: str) -> None:
+    def compare(self, decision: Decision, entry: Entry, fresh: str) -> None:
         """Keep the provider's answer beside a hit that was held back, which makes its audit nearly free."""
         if fresh and not decision.fresh_answer:
             decision.fresh_answer = fresh[:MAX_QUOTED_ANSWER_CHARACTERS]
-            self._shelf.add_decision(decision)
-        self.consider(decision, lambda: asyncio.sleep(0, fresh))
+            self._shelf.add_decision(decision, entry)
+        self.consider(decision, entry, lambda: asyncio.sleep(0, fresh))
 
-    def consider(self, decision: Decision, ask_again: Callable[[], Awaitable[str]]) -> None:
+    def consider(self, decision: Decision, entry: Entry, ask_again: Callable[[], Awaitable[str]]) -> None:
         """Draw for the sample. One that cannot be judged now is kept for a person, so that load biases nothing."""
         if random.random() >= self._rate:
             return
         kind = "sample" if decision.kind == "served" else "probe"
         sample = replace(decision, id=os.urandom(16).hex(), kind=kind, created=time(), shadow=self._settings.shadow)
         sample.fresh_answer = sample.label = sample.labelled_by = None
-        self._shelf.add_decision(sample)
+        self._shelf.add_decision(sample, entry)
         if len(self._audits) < MAX_AUDITS_IN_FLIGHT:
             audit = asyncio.create_task(self._audit(sample, ask_again))
             self._audits.add(audit)

@@ -120,7 +120,7 @@ class Engine(Runtime):
                 self.ledger.record(lookup.model, "audit", "provider", usage_of(lookup.request.body, reply))
                 return lookup.request.protocol.text_if_readable(reply)
 
-            self.auditor.consider(hit.decision, fresh_answer)
+            self.auditor.consider(hit.decision, hit.entry, fresh_answer)
 
     def settle(self, lookup: Lookup, reply: Json | None, *, complete: bool = True) -> Usage:
         """Count a miss or a bypass, and store its reply if that is safe. `reply` is None where nothing was billed."""
@@ -132,7 +132,7 @@ class Engine(Runtime):
             self.ledger.record(shadowed.entry.model, f"shadow-{shadowed.tier}", "", shadowed.entry.usage)
         if reply is not None and complete:
             if (held := lookup.unserved) and held.decision and self.shelf.still_holds(held.entry):
-                self.auditor.compare(held.decision, lookup.request.protocol.text_if_readable(reply))
+                self.auditor.compare(held.decision, held.entry, lookup.request.protocol.text_if_readable(reply))
             # Had the shadowed hit been served, there would be no new reply to store.
             if lookup.keys and not shadowed and (flaw := self._store(lookup, reply, usage)):
                 self.ledger.record(model, NOT_STORED, flaw, NO_USAGE)

@@ -5,7 +5,7 @@ from time import time
 from typing import Any, Literal
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from truehit.cache.settings import Duration
 from truehit.usage import Usage
@@ -159,14 +159,27 @@ class Batch(msgspec.Struct):
     embeddings: dict[bytes, list[Embedding]] = {}
     """By space."""
     decisions: dict[str, Decision] = {}
+    quoted_from: dict[str, float] = {}
+    """For each decision, when its entry was created."""
     size: int = 0
 
     def __bool__(self) -> bool:
         return bool(self.entries or self.embeddings or self.decisions)
 
+    def without(self, purge: Purge) -> "Batch":
+        """A decision goes with the entry that it quotes, though it may be too young for the purge itself."""
+        entries = {key: entry for key, entry in self.entries.items() if not purge.covers(entry)}
+        decisions = {
+            name: decision
+            for name, decision in self.decisions.items()
+            if not purge.covers(replace(decision, created=self.quoted_from.get(name, decision.created)))
+        }
+        return replace(self, entries=entries, decisions=decisions)
+
     def extend(self, later: "Batch") -> None:
         self.entries.update(later.entries)
         self.decisions.update(later.decisions)
+        self.quoted_from.update(later.quoted_from)
         for space, embeddings in later.embeddings.items():
             self.embeddings.setdefault(space, []).extend(embeddings)
         self.size += later.size

@@ -152,8 +152,7 @@ class SemanticTier:
             judge=self.version,
             shadow=self._settings.shadow,
         )
-        if self._shelf.still_holds(entry):
-            self._shelf.add_decision(decision)
+        self._shelf.add_decision(decision, entry)
         lookup.probability = best.probability
         if approved:
             lookup.hit, lookup.reason = Hit(entry, decision), best.reason

@@ -67,11 +67,11 @@ class Shelf:
                     del self._entries[key]
             case Purge():
                 self._recent_purges.append(notice)
-                # A batch that is being written is left alone: the store checks it against the purge.
-                for records in (self._entries, self._approvals, self._unsaved.entries, self._unsaved.decisions):
+                for records in (self._entries, self._approvals):
                     for name in [name for name, record in records.items() if notice.covers(record)]:
-                        del records[name]  # type: ignore[arg-type]
-                self._being_saved = Batch()
+                        del records[name]
+                # A batch that is being written is left alone: the store checks it against the purge.
+                self._unsaved, self._being_saved = self._unsaved.without(notice), Batch()
 
     def entry_in_memory(self, key: bytes) -> Entry | None:
         return self._alive(self._entries.get(key))
@@ -109,11 +109,14 @@ class Shelf:
         if self._has_room(entry.size):
             self._unsaved.entries[entry.key] = entry
 
-    def add_decision(self, decision: Decision) -> None:
+    def add_decision(self, decision: Decision, entry: Entry) -> None:
+        if not self.still_holds(entry):
+            return
         if decision.kind == "served":
             _remember(self._approvals, decision)
         if self._has_room(decision.size):
             self._unsaved.decisions[decision.id] = decision
+            self._unsaved.quoted_from[decision.id] = entry.created
 
     def add_embedding(self, embedding: Embedding) -> None:
         if self._has_room(len(embedding.vector or b"")):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import chain
 from time import monotonic, time
 from typing import TYPE_CHECKING, Any
@@ -118,14 +118,14 @@ class Store:
             # A purge that the writer has not heard of yet must not be undone by its late writes.
             unseen = transaction.execute("SELECT body FROM notices WHERE seq > ?", (last_notice_seen,)).fetchall()
             purges = [notice for (body,) in unseen if isinstance(notice := _read_notice(body), Purge)]
-            entries = [each for each in batch.entries.values() if not any(purge.covers(each) for purge in purges)]
-            for some in _in_steps(entries):
+            left = reduce(Batch.without, purges, batch)
+            for some in _in_steps(list(left.entries.values())):
                 _put_entries(transaction, some)
             embeddings = {each.entry_key: each for each in chain.from_iterable(batch.embeddings.values())}
             for more in _in_steps(list(embeddings.values())):
                 self._put_embeddings(transaction, more)
-            decisions = [each for each in batch.decisions.values() if not any(purge.covers(each) for purge in purges)]
-            transaction.executemany(_UPSERT_DECISION, [(*decision_row(each), each.size) for each in decisions])
+            rows = [(*decision_row(each), each.size) for each in left.decisions.values()]
+            transaction.executemany(_UPSERT_DECISION, rows)
 
         await self.database.transact(work)
 
