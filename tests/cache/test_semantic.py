@@ -72,6 +72,9 @@ def test_a_queue_that_does_not_drain_is_kept_short():
     assert admission.idle
 
 
+CUT_SHORT = "Which planet has the most moons?"
+
+
 @pytest.fixture
 async def embeddings(models):
     """An OpenAI-style endpoint, whose vectors are the local ones reversed: of the same size, but another space."""
@@ -80,6 +83,8 @@ async def embeddings(models):
         body = await request.json()
         assert (request.path, request.headers["authorization"]) == ("/v1/embeddings", "Bearer embed-key")
         vectors = [3 * vector[::-1] for vector in models[0].embed(body["input"])]
+        if body["input"] == [CUT_SHORT]:
+            vectors = [vectors[0][:100]]
         encoded = [
             base64.b64encode(each.tobytes()).decode() if body["model"] == "packed" else each.tolist()
             for each in vectors
@@ -108,3 +113,12 @@ async def test_a_new_embedder_indexes_the_entries_afresh(start, embeddings, mode
     assert (len(new_spaces), set(new_spaces) & set(old_spaces)) == (2, set())
     assert b"Answer 1" in (await remote.ask(PARAPHRASE)).body
     assert (await remote.report()).stages["embedding"].input_tokens == 21
+
+
+async def test_a_vector_of_another_length_costs_no_other_entry_its_hits(start, embeddings):
+    proxy = await start(**embeddings, embedder_model="floats")
+    await proxy.ask(Q)
+    await until(proxy.indexed)
+    await proxy.ask(CUT_SHORT)
+    await proxy.engine.flush()
+    assert await proxy.outcomes(PARAPHRASE, CUT_SHORT) == ["semantic", "exact"]

@@ -41,6 +41,7 @@ class RemoteEmbedder:
         self._options = {"model": model, **({"dimensions": dimensions} if dimensions else {})}
         self._headers = {"authorization": f"Bearer {api_key}"} if api_key else {}
         self._on_usage = on_usage
+        self._length: int | None = None
         self._session: aiohttp.ClientSession | None = None
         self.id = f"{model}@{hashlib.sha256(f'{self._url} {dimensions}'.encode()).hexdigest()[:12]}"
         """Changes whenever the vectors might."""
@@ -73,7 +74,13 @@ class RemoteEmbedder:
         items = sorted(reply.data, key=lambda item: item.index)
         if [item.index for item in items] != list(range(len(texts))):
             raise TruehitError(f"the embeddings endpoint returned {len(items)} vectors for {len(texts)} texts")
-        return [_unit(item.embedding) for item in items]
+        vectors = [_unit(item.embedding) for item in items]
+        # One stored vector of another length would break every later search of its partition.
+        lengths = sorted({len(vector) for vector in vectors} | {self._length or len(vectors[0])})
+        if len(lengths) > 1:
+            raise TruehitError(f"the embeddings endpoint returned vectors of {lengths[0]} and {lengths[-1]} dimensions")
+        self._length = lengths[0]
+        return vectors
 
 
 def _unit(embedding: str | list[float]) -> np.ndarray:
