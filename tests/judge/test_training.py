@@ -1,4 +1,5 @@
 import json
+import random
 import shutil
 
 import numpy as np
@@ -12,7 +13,7 @@ from truehit.judge.folder import ADAPTER_FILE, DEFAULT_JUDGE, read_settings  # n
 from truehit.judge.models import EMBEDDER, base_files, prepared_folder  # noqa: E402
 from truehit.judge.tokens import both_directions, load_tokenizer  # noqa: E402
 from truehit.judge.training import loop, run  # noqa: E402
-from truehit.judge.training.examples import open_examples  # noqa: E402
+from truehit.judge.training.examples import Example, open_examples, restyled  # noqa: E402
 from truehit.judge.training.groups import read_groups  # noqa: E402
 from truehit.judge.training.model import AdaptedModel  # noqa: E402
 
@@ -77,6 +78,13 @@ def test_the_picked_pairs_are_mostly_hard_and_stand_for_all():
     picks = [loop.priority_sample(errors, 20, rng) for _ in range(500)]
     assert all(len(pick) == 20 and pick.keys() >= set(range(5)) for pick in picks)
     assert np.mean([sum(pick.values()) for pick in picks]) == pytest.approx(60, rel=0.03)
+
+
+def test_restyling_keeps_a_capital_that_makes_a_pair_unsafe():
+    rng, texts = random.Random(0), ("How do I clean Windows?", "How do I clean windows?")
+    unsafe, safe = ([restyled(Example(*texts, label), rng)[0] for _ in range(200)] for label in (False, True))
+    assert all("Windows" in text for text in unsafe)
+    assert not all("Windows" in text for text in safe)
 
 
 def test_calibration_pairs_may_not_be_trained_on(train, tmp_path):

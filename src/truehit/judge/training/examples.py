@@ -14,7 +14,7 @@ from truehit.errors import InputError
 from truehit.judge.embedder import LocalEmbedder
 from truehit.judge.pairs import Pair
 from truehit.judge.tokens import is_readable
-from truehit.judge.training.groups import Group, overlap
+from truehit.judge.training.groups import NEIGHBOURS, Group, overlap
 from truehit.rows import read_rows
 
 _FLEETING = ("time_sensitive", "dangling_reference")
@@ -56,7 +56,8 @@ def mixture(groups: list[Group], own: list[Pair], open_sets: Sequence[Path], emb
         (Example(pair.q_new, pair.q_cached, bool(pair.label)) for pair in own), min(0.8, len(own) / 500)
     )
     some = groups[:: len(groups) // _NEIGHBOUR_GROUPS + 1]
-    examples += with_total(group_examples(groups), 1.0) + with_total(neighbour_examples(some, embedder), 0.03)
+    examples += with_total(group_examples(groups), 0.85) + with_total(open_examples(NEIGHBOURS), 0.15)
+    examples += with_total(neighbour_examples(some, embedder), 0.03)
     return [example for example in examples if is_readable(example.first) and is_readable(example.second)]
 
 
@@ -75,7 +76,7 @@ def group_examples(groups: list[Group]) -> Iterator[Example]:
 
 
 def neighbour_examples(groups: list[Group], embedder: LocalEmbedder) -> Iterator[Example]:
-    """Questions from other groups that retrieval would offer. The closest may be true repeats, and are left out."""
+    """Questions from other groups that retrieval would offer. The closest may be repeats, so they need labels."""
     texts = [(number, text) for number, group in enumerate(groups) for text in group.same[::2]]
     embedded = zip(texts, embedder.embed([text for _, text in texts]), strict=True)
     texts, vectors = map(list, zip(*((text, vector) for text, vector in embedded if vector is not None), strict=True))
@@ -130,9 +131,14 @@ def open_examples(path: Path) -> list[Example]:
     return examples
 
 
-def _restyled(text: str, rng: random.Random) -> str:
+def _differ_in_a_capital(first: str, second: str) -> bool:
+    ours, theirs = (set(re.findall(r"(?<= )\w+", text)) for text in (first, second))
+    return any(word.lower() in other - own for own, other in ((ours, theirs), (theirs, ours)) for word in own - other)
+
+
+def _restyled(text: str, rng: random.Random, keep_capitals: bool) -> str:
     chance = rng.random()
-    if chance < 0.06 and not re.search(r"[`=_(/-]", text):
+    if chance < 0.06 and not keep_capitals and not re.search(r"[`=_(/-]", text):
         return text.lower().rstrip("?.")
     if chance < 0.09:
         return rng.choice(_OPENINGS) + text
@@ -149,7 +155,9 @@ def _restyled(text: str, rng: random.Random) -> str:
 
 def restyled(example: Example, rng: random.Random) -> tuple[str, str]:
     """The pair with chance changes of case, greetings and typos, so that none of them can tell its label."""
-    first, second = _restyled(example.first, rng), _restyled(example.second, rng)
+    # In lower case, a question on Turkey would be one on turkey, and its label would be false.
+    keep_capitals = not example.safe and _differ_in_a_capital(example.first, example.second)
+    first, second = (_restyled(text, rng, keep_capitals) for text in (example.first, example.second))
     while first == second and rng.random() < 0.9:
-        second = _restyled(second, rng)
+        second = _restyled(second, rng, keep_capitals)
     return first, second

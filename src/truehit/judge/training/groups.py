@@ -13,6 +13,8 @@ import msgspec
 from truehit.judge.pairs import Pair
 
 CORPUS = Path(__file__).with_name("corpus")
+NEIGHBOURS = Path(__file__).with_name("neighbours.jsonl")
+"""Close questions from different groups of the train split, labelled pair by pair."""
 Split = Literal["train", "tuning", "calibration", "test"]
 """Mistakes are studied and options chosen on `tuning`, so that the threshold is set on pairs that shaped nothing."""
 
