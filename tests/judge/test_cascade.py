@@ -5,8 +5,9 @@ import pytest
 
 from truehit.judge.cascade import Verdict
 from truehit.judge.cross_encoder import CrossEncoder
-from truehit.judge.folder import read_settings
-from truehit.judge.models import prepared_folder
+from truehit.judge.folder import DEFAULT_JUDGE, read_settings
+from truehit.judge.models import base_files, prepared_folder
+from truehit.judge.tokens import both_directions, load_tokenizer
 
 SAFE = [
     ("How do I reverse a list in Python?", "What is the way to reverse a Python list?"),
@@ -46,6 +47,28 @@ def test_the_second_direction_is_read_unless_the_first_is_clear(tiny_judge, clea
     outputs = iter(directions)
     model.one_way = lambda inputs: [next(outputs) for _ in inputs]
     assert model.log_odds([("alpha", "beta")]) == [score]
+
+
+@pytest.mark.parametrize(
+    ("floor", "heads", "score"), [(4, [3, 5], 3), (4, [3, 3.5], -0.5), (4, [-6, 3], -6), (None, [3, 3], 3), (4, [3], 3)]
+)
+def test_a_pair_that_may_not_last_fails_however_alike_its_texts(tiny_judge, floor, heads, score):
+    folder, models = tiny_judge
+    model = CrossEncoder(prepared_folder(read_settings(folder).base, None, models), lasting_floor=floor)
+    model.heads = lambda inputs: [heads for _ in inputs]
+    assert model.log_odds([("alpha", "beta")]) == [score]
+
+
+@pytest.mark.parametrize(
+    ("other", "marked"),
+    [("How do I clean windows?", True), ("how do I clean Windows?", False), ("how do i clean windows?", False)],
+)
+def test_a_capital_is_marked_as_a_difference_only_where_it_was_a_choice(other, marked):
+    tokenizer = load_tokenizer(base_files(read_settings(DEFAULT_JUDGE).base))
+    text = "How do I clean Windows?"
+    assert (
+        both_directions(tokenizer, text, other)[0].marks != both_directions(tokenizer, text, text)[0].marks
+    ) == marked
 
 
 @pytest.mark.parametrize("shared", ["All work and no play. " * 190, "a b " * 200], ids=["characters", "tokens"])

@@ -102,7 +102,7 @@ def test_the_served_graph_computes_what_training_does(models):
     with torch.no_grad():
         trained = model.log_odds(directions)[0].numpy()
     # The two round their weights differently, which moves a score near the boundary by 1 or so.
-    differences = abs(models[1].model.one_way(directions) - trained)
+    differences = abs(np.array(models[1].model.heads(directions))[:, 0] - trained)
     assert np.median(differences) < 0.3 and differences.max() < 2 < np.ptp(trained)
 
 

@@ -60,10 +60,11 @@ class Judge:
         self.threshold = settings.threshold
         self.retrieval_floor = settings.retrieval_floor
         self.candidates = settings.candidates
-        identity = f"{prepared.name} {settings.slope} {settings.offset} {settings.clear_approval}".encode()
+        limits = settings.clear_approval, settings.lasting_floor
+        identity = f"{prepared.name} {settings.slope} {settings.offset} {limits}".encode()
         self.version = hashlib.sha256(identity + _rules_digest()).hexdigest()[:12]
         """Changes whenever a probability could. The threshold is no part of it."""
-        self.model = CrossEncoder(prepared, settings.clear_approval)
+        self.model = CrossEncoder(prepared, *limits)
 
     @classmethod
     def load(cls, judge_dir: Path | None = None, models_dir: Path | None = None) -> Self:

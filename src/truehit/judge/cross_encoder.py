@@ -4,6 +4,8 @@ import math
 import os
 from pathlib import Path
 
+import numpy as np
+
 from truehit.judge.network import Network
 from truehit.judge.tokens import PAIR_WINDOW, PairTokens, both_directions
 
@@ -17,13 +19,22 @@ def _threads() -> int:
 
 
 class CrossEncoder:
-    def __init__(self, folder: Path, clear_approval: float | None = None) -> None:
+    def __init__(self, folder: Path, clear_approval: float | None = None, lasting_floor: float | None = None) -> None:
         self._network = Network(folder, threads=_threads())
         self._clear_approval = math.inf if clear_approval is None else clear_approval
+        self._lasting_floor = -math.inf if lasting_floor is None else lasting_floor
+
+    def heads(self, inputs: list[PairTokens]) -> list[list[float]]:
+        """The log-odds that each pair is safe and, from a tuned model, that its answer lasts."""
+        outputs = self._network.run([tokens.ids for tokens in inputs], [tokens.marks for tokens in inputs])
+        return [np.ravel(output).tolist() for output in outputs]
 
     def one_way(self, inputs: list[PairTokens]) -> list[float]:
-        outputs = self._network.run([tokens.ids for tokens in inputs], [tokens.marks for tokens in inputs])
-        return [float(output) for output in outputs]
+        """A pair under the lasting floor scores below 0, by as much as it falls short."""
+        floor = self._lasting_floor
+        return [
+            min([safe, *(odds - floor for odds in lasting if odds < floor)]) for safe, *lasting in self.heads(inputs)
+        ]
 
     def log_odds(self, pairs: list[tuple[str, str]]) -> list[float | None]:
         """The lower of each pair's two directions, unless the first is clear. None for a pair past the window."""

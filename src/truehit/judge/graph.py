@@ -145,7 +145,7 @@ def cross_encoder_graph(weights: Weights, config: Config) -> ModelProto:
     """A DeBERTa-v3 NLI classifier, ending in the log-odds of entailment.
 
     An adapter adds a second head: whether both texts have a lasting answer, with no need of the clock or an earlier
-    turn. The result is then the log-odds that both hold.
+    turn. The result is then the log-odds that both hold, followed by the second head's own.
     """
     g = _Graph(weights, config)
     x = g.norm(g.op("Add", "words", g.op("Gather", weights["marks"], "marks")), "embeddings.LayerNorm")
@@ -166,7 +166,8 @@ def cross_encoder_graph(weights: Weights, config: Config) -> ModelProto:
     )
     odds = g.op("Sub", g.op("Gather", logits, entailment, axis=1), g.op("ReduceLogSumExp", others, [1], keepdims=0))
     if "lasting.weight" in weights:
-        against = [g.op("Neg", g.op("Reshape", each, [-1, 1])) for each in (odds, g.head(x, "lasting"))]
+        same, lasting = (g.op("Reshape", each, [-1, 1]) for each in (odds, g.head(x, "lasting")))
+        against = [g.op("Neg", same), g.op("Neg", lasting)]
         failures = g.op("Concat", *against, g.op("Add", *against), axis=1)
-        odds = g.op("Neg", g.op("ReduceLogSumExp", failures, [1], keepdims=0))
+        odds = g.op("Concat", g.op("Neg", g.op("ReduceLogSumExp", failures, [1])), lasting, axis=1)
     return g.model(odds, helper.make_tensor_value_info("marks", TensorProto.INT64, ["texts", "tokens"]))

@@ -11,7 +11,7 @@ import platformdirs
 
 from truehit.errors import TruehitError
 
-GRAPH_FORMAT = 1
+GRAPH_FORMAT = 2
 """Raise it with any change to the prepared files or to what they compute: it renames their folders and vector ids."""
 
 

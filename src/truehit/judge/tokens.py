@@ -34,6 +34,11 @@ def is_readable(text: str) -> bool:
     return len(text) <= MAX_CHARACTERS and (text.isascii() or not any("\ud800" <= c <= "\udfff" for c in text))
 
 
+def _folded(tokens: list[str], careless: bool) -> list[str]:
+    """Tokens as they are compared. Where both writers use capitals, one inside a text counts: Windows, windows."""
+    return [(token.lower() if careless or not at else token).lstrip("▁") for at, token in enumerate(tokens)]
+
+
 def _matches(tokens: list[str], other: list[str]) -> list[int]:
     """0: absent from the other text; 1: present; 2: present after the same token."""
     present, pairs = set(other), set(zip(["", *other], other, strict=False))
@@ -47,7 +52,8 @@ def both_directions(tokenizer: Tokenizer, first: str, second: str) -> tuple[Pair
     start, end = tokenizer.encode("").ids
     encodings = [tokenizer.encode(text, add_special_tokens=False) for text in (first, second)]
     ids = [encoding.ids for encoding in encodings]
-    folded = [[token.lstrip("▁").lower() for token in encoding.tokens] for encoding in encodings]
+    careless = first.islower() or second.islower()
+    folded = [_folded(encoding.tokens, careless) for encoding in encodings]
     matches = [_matches(*folded), _matches(*reversed(folded))]
 
     def joined(a: int, b: int) -> PairTokens:

@@ -52,9 +52,8 @@ def mixture(groups: list[Group], own: list[Pair], open_sets: Sequence[Path], emb
     """All that a run learns from. The corpus stays the larger part, so that a user's pairs add to what is known."""
     open_files = [file for path in open_sets for file in (_training_files(path) if path.is_dir() else [path])]
     examples = [example for path in open_files for example in with_total(open_examples(path), 0.06 / len(open_files))]
-    examples += with_total(
-        (Example(pair.q_new, pair.q_cached, bool(pair.label)) for pair in own), min(0.8, len(own) / 500)
-    )
+    labelled = (Example(pair.q_new, pair.q_cached, bool(pair.label), lasting=pair.label or None) for pair in own)
+    examples += with_total(labelled, min(0.8, len(own) / 500))
     some = groups[:: len(groups) // _NEIGHBOUR_GROUPS + 1]
     examples += with_total(group_examples(groups), 0.85) + with_total(open_examples(NEIGHBOURS), 0.15)
     examples += with_total(neighbour_examples(some, embedder), 0.03)

@@ -21,6 +21,7 @@ _BATCHES_PER_STEP = 2
 _SCORED_PER_LEARNT = 3  # Scoring a pair costs less than half as much as learning it, and most pairs teach little.
 _LEAST_ERROR = 0.03  # Bounds the weight of an easy pair that is picked.
 _SMOOTHING = 0.002  # Labels are not certain, and unbounded log-odds would rank poorly.
+_COST_OF_A_FLEETING_PAIR = 4.0  # Few questions are in doubt as to whether they last, so refusing those costs few hits.
 
 
 class Drawn(NamedTuple):
@@ -32,6 +33,10 @@ class Drawn(NamedTuple):
 def _thrift(example: Example) -> float:
     """A long pair costs as much as several short ones, so it is drawn less."""
     return min(1.0, 160 / (len(example.first) + len(example.second))) ** 0.75
+
+
+def _cost(example: Example) -> float:
+    return _COST_OF_A_FLEETING_PAIR if example.lasting is False else 1.0
 
 
 def _batches(drawn: list[Drawn]) -> list[list[Drawn]]:
@@ -107,7 +112,7 @@ class Trainer:
     def _learn(self, batches: list[list[Drawn]]) -> float:
         total = 0.0
         for batch in batches:
-            weights = torch.tensor([each.weight for each in batch], device=self.model.device)
+            weights = torch.tensor([each.weight * _cost(each.example) for each in batch], device=self.model.device)
             loss = (weights * self._losses(batch)).mean() / len(batches)
             loss.backward()
             total += loss.item()

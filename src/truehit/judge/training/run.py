@@ -69,7 +69,7 @@ def train_judge(
 
     model.save_adapter(work / ADAPTER_FILE)
     if from_base:
-        settings.clear_approval = None
+        settings.clear_approval = settings.lasting_floor = None
     write_settings(work, msgspec.structs.replace(settings, slope=1.0, offset=0.0, threshold=1.0))
     calibration = calibrate(work, held_out, max_wrong_rate, out=out, models_dir=models_dir)
     shutil.rmtree(work)
