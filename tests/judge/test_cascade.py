@@ -50,9 +50,9 @@ def test_the_second_direction_is_read_unless_the_first_is_clear(tiny_judge, clea
 
 
 @pytest.mark.parametrize(
-    ("floor", "heads", "score"), [(4, [3, 5], 3), (4, [3, 3.5], -0.5), (4, [-6, 3], -6), (None, [3, 3], 3), (4, [3], 3)]
+    ("floor", "heads", "score"), [(4, [3, 5], 3), (4, [3, 3.5], 0.75), (4, [-6, 3], -6), (None, [3, 3], 3), (4, [3], 3)]
 )
-def test_a_pair_that_may_not_last_fails_however_alike_its_texts(tiny_judge, floor, heads, score):
+def test_a_pair_that_may_not_last_scores_low_however_alike_its_texts(tiny_judge, floor, heads, score):
     folder, models = tiny_judge
     model = CrossEncoder(prepared_folder(read_settings(folder).base, None, models), lasting_floor=floor)
     model.heads = lambda inputs: [heads for _ in inputs]

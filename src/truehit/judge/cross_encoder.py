@@ -30,10 +30,10 @@ class CrossEncoder:
         return [np.ravel(output).tolist() for output in outputs]
 
     def one_way(self, inputs: list[PairTokens]) -> list[float]:
-        """A pair under the lasting floor scores below 0, by as much as it falls short."""
+        """Pairs under the lasting floor score below 1. They keep their order, which calibration needs."""
         floor = self._lasting_floor
         return [
-            min([safe, *(odds - floor for odds in lasting if odds < floor)]) for safe, *lasting in self.heads(inputs)
+            min(safe, safe / floor) if lasting and lasting[0] < floor else safe for safe, *lasting in self.heads(inputs)
         ]
 
     def log_odds(self, pairs: list[tuple[str, str]]) -> list[float | None]:

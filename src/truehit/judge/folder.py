@@ -23,8 +23,8 @@ class JudgeSettings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """The least probability that is served."""
     clear_approval: float | None = None
     """Log-odds from which the first direction settles a pair. Only a well-tuned model can do without the second."""
-    lasting_floor: float | None = None
-    """The least log-odds that a pair's answer lasts without the clock or an earlier turn. Below it, the pair fails."""
+    lasting_floor: Annotated[float, msgspec.Meta(ge=1)] | None = None
+    """A pair scores below 1 unless these are the log-odds that its answer needs no clock and no earlier turn."""
     retrieval_floor: Annotated[float, msgspec.Meta(ge=-1, le=1)]
     """The least cosine similarity of a candidate."""
     candidates: Annotated[int, msgspec.Meta(ge=1)]
