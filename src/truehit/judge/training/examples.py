@@ -75,7 +75,7 @@ def group_examples(groups: list[Group]) -> Iterator[Example]:
 
 
 def neighbour_examples(groups: list[Group], embedder: LocalEmbedder) -> Iterator[Example]:
-    """Questions from other groups that retrieval would offer. The closest may be repeats, so they need labels."""
+    """Questions from other groups that retrieval would offer. The closest may be true repeats, and are left out."""
     texts = [(number, text) for number, group in enumerate(groups) for text in group.same[::2]]
     embedded = zip(texts, embedder.embed([text for _, text in texts]), strict=True)
     texts, vectors = map(list, zip(*((text, vector) for text, vector in embedded if vector is not None), strict=True))

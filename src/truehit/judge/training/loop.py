@@ -21,7 +21,7 @@ _BATCHES_PER_STEP = 2
 _SCORED_PER_LEARNT = 3  # Scoring a pair costs less than half as much as learning it, and most pairs teach little.
 _LEAST_ERROR = 0.03  # Bounds the weight of an easy pair that is picked.
 _SMOOTHING = 0.002  # Labels are not certain, and unbounded log-odds would rank poorly.
-_COST_OF_A_FLEETING_PAIR = 4.0  # Few questions are in doubt as to whether they last, so refusing those costs few hits.
+_COST_OF_A_FLEETING_PAIR = 4.0  # A doubtful follow-up should be refused: a wrong serve is worse than a miss.
 
 
 class Drawn(NamedTuple):
