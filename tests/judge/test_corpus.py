@@ -2,7 +2,7 @@ from collections import Counter
 from pathlib import Path
 
 from truehit.judge.pairs import read_pairs
-from truehit.judge.training.examples import open_examples
+from truehit.judge.training.examples import group_examples, open_examples
 from truehit.judge.training.groups import NEIGHBOURS, read_groups
 
 LOOKALIKES = Path(__file__).parents[2] / "benchmarks" / "judge" / "lookalikes.jsonl"
@@ -32,3 +32,9 @@ def test_labelled_neighbours_hold_only_queries_of_the_train_split():
 def test_the_lookalikes_share_no_query_with_the_corpus():
     texts = {text.lower() for pair in read_pairs(LOOKALIKES) for text in (pair.q_new, pair.q_cached)}
     assert texts and not texts.intersection(map(str.lower, queries_of(read_groups())))
+
+
+def test_two_equal_texts_do_not_tell_a_follow_up_from_a_question():
+    alike = [example for example in group_examples(read_groups("train")[::20]) if example.first == example.second]
+    lasting = sum(example.weight for example in alike if example.lasting)
+    assert 0.5 < lasting / sum(example.weight for example in alike) < 0.95

@@ -70,8 +70,9 @@ def group_examples(groups: list[Group]) -> Iterator[Example]:
         for near in group.near:  # Seen only in unsafe pairs, a near miss could be refused for its own wording.
             lasting = near.case not in _FLEETING
             yield Example(near.query, near.query, lasting, 0.1 if lasting else 1.5, lasting)
-        if group.unsafe:
-            yield from (Example(wording, wording, False, 1.0, False) for wording in group.same)
+        # Were only follow-ups paired with themselves, any two texts that are alike would pass for one.
+        lasting = not group.unsafe
+        yield from (Example(wording, wording, lasting, 1.0, lasting) for wording in group.same)
 
 
 def neighbour_examples(groups: list[Group], embedder: LocalEmbedder) -> Iterator[Example]:
@@ -108,12 +109,12 @@ def open_examples(path: Path) -> list[Example]:
     for row in read_rows(path):
         match row.fields:
             case {"a": str(first), "b": str(second), "same": bool(same)}:
-                examples.append(Example(first, second, same))
+                examples.append(Example(first, second, same, lasting=same or None))
             case {"text": str(text), "standalone": bool(standalone)}:
                 if not standalone:
                     examples.append(Example(text, text, False, lasting=False))
                     if rewrite := row.fields.get("rewrite"):
-                        examples.append(Example(rewrite, rewrite, True))
+                        examples.append(Example(rewrite, rewrite, True, lasting=True))
             case {"text": str(text), "group": str(group)}:
                 families[str(row.fields.get("family"))][group].append(text)
             case _:
